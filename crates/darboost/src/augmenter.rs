@@ -43,6 +43,12 @@ pub struct Augmented {
     pub shapes: Shapes,
     /// The clips under each distortion alone.
     pub views: Views,
+    /// The generator's own outputs, if there is one.
+    pub controls: Option<Controls>,
+    /// The router's own weights, `[batch, 3]`, if there is one.
+    pub routing: Option<Tensor>,
+    /// The strength that feedback had reached, a scalar, if the recipe is steered.
+    pub strength: Option<Tensor>,
 }
 
 impl DarBoost {
@@ -86,11 +92,12 @@ impl DarBoost {
 
     /// Augments `[batch, samples]` clips with the given draws.
     pub fn apply(&self, clips: &Tensor, draws: &Draws, mode: Mode) -> Result<Augmented> {
-        let shapes = match (&self.generator, &draws.controls) {
-            (_, Some(controls)) => self.shapes(controls, clips)?,
-            (Some(generator), None) => self.shapes(&generator.forward(clips, mode)?, clips)?,
+        let controls = match (&self.generator, &draws.controls) {
+            (_, Some(controls)) => controls.clone(),
+            (Some(generator), None) => generator.forward(clips, mode)?,
             (None, None) => return Err(Error::MissingTensor("controls".to_owned()).into()),
         };
+        let shapes = self.shapes(&controls, clips)?;
         let views = self.boost.apply(clips, &shapes, &draws.distortions)?;
         let Routing { weights, diversity } = match &self.router {
             Some(router) => router.forward(clips, &views.all(), mode)?,
@@ -99,6 +106,9 @@ impl DarBoost {
         Ok(Augmented {
             clips: mix(&views.all(), &weights)?,
             penalty: (diversity * -self.config.diversity_weight)?,
+            controls: self.generator.is_some().then_some(controls),
+            routing: self.router.is_some().then(|| weights.clone()),
+            strength: None,
             mix: weights,
             shapes,
             views,

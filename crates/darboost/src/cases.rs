@@ -51,10 +51,8 @@ fn controls(scope: &Scope) -> Result<Tensor, Error> {
     let clips = scope.weight("clips", (BATCH, 701), Init::Normal(0.3))?;
     let found =
         Generator::new(&GeneratorConfig::default(), 2, 2, scope)?.forward(&clips, Mode::Train)?;
-    let lnl = Tensor::cat(&[found.lnl_center, found.lnl_width], 1)?.flatten_from(1)?;
-    let joined = Tensor::cat(&[lnl, found.isd_density, found.ssi_center, found.ssi_width], 1)?;
     // Undoing the reversal lets finite differences check the gradient.
-    Ok(plain::scale_gradient(&joined, -1.0)?)
+    Ok(plain::scale_gradient(&found.joined()?, -1.0)?)
 }
 
 fn mixed(scope: &Scope) -> Result<Tensor, Error> {

@@ -1,5 +1,7 @@
 //! What a run records about each epoch.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 /// One line of `history.jsonl`.
@@ -22,6 +24,62 @@ pub struct EpochRecord {
     /// What DAR-Boost's generator chooses at the end of the epoch, if there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shapes: Option<LearnedShapes>,
+    /// How DAR-Boost behaved over the epoch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diagnostics: Option<Diagnostics>,
+}
+
+/// How DAR-Boost behaved over an epoch's training clips.
+///
+/// The networks' own outputs are measured, so random variation around them hides no collapse. A
+/// spread is a standard deviation between the clips of a batch, averaged over the outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Diagnostics {
+    /// The spread of the router's weights, if there is a router and a batch has several clips.
+    pub routing_spread: Option<f64>,
+    /// Likewise for the generator's outputs, as shares of their ranges.
+    pub shape_spread: Option<f64>,
+    /// The share of the generator's outputs that were within 1% of a bound.
+    pub saturated_share: Option<f64>,
+    /// The mean power of what was added to a clip, relative to the clip's own.
+    pub distortion_db: f64,
+    /// The mean strength, where feedback steers it.
+    pub strength: Option<f64>,
+}
+
+/// A way in which DAR-Boost stops adapting to its clips.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Collapse {
+    /// One view has over 90% of the weight.
+    OneView,
+    /// Over half of the generator's outputs are within 1% of a bound.
+    SaturatedShapes,
+    /// The router's weights have a spread under 0.02.
+    SameRouting,
+}
+
+impl EpochRecord {
+    /// The first kind of collapse that this epoch shows. A run has collapsed if its last epoch has.
+    pub fn collapse(&self) -> Option<Collapse> {
+        let diagnostics = self.diagnostics?;
+        if self.view_shares?.iter().any(|&share| share > 0.9) {
+            Some(Collapse::OneView)
+        } else if diagnostics.saturated_share.is_some_and(|share| share > 0.5) {
+            Some(Collapse::SaturatedShapes)
+        } else {
+            (diagnostics.routing_spread? < 0.02).then_some(Collapse::SameRouting)
+        }
+    }
+}
+
+impl fmt::Display for Collapse {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::OneView => "one view",
+            Self::SaturatedShapes => "saturated shapes",
+            Self::SameRouting => "same routing",
+        })
+    }
 }
 
 /// The shapes of DAR-Boost's distortions, as means over a few fixed training clips.

@@ -37,7 +37,7 @@ pub use component::{Component, merge_settings};
 pub use config::{Config, Crop, DataConfig, PRETRAINED_KEY};
 pub use cost::Cost;
 pub use difference::Difference;
-pub use epoch::{EpochRecord, LearnedShapes};
+pub use epoch::{Collapse, Diagnostics, EpochRecord, LearnedShapes};
 pub use error::Error;
 pub use files::{read_toml, write_atomically};
 pub use grid::{Cell, Grid};

@@ -20,6 +20,14 @@ pub struct Controls {
     pub ssi_width: Tensor,
 }
 
+impl Controls {
+    /// All of a clip's controls in one row, `[batch, controls]`, in the order of the fields.
+    pub fn joined(&self) -> Result<Tensor> {
+        let (centers, widths) = (self.lnl_center.flatten_from(1)?, self.lnl_width.flatten_from(1)?);
+        Tensor::cat(&[&centers, &widths, &self.isd_density, &self.ssi_center, &self.ssi_width], 1)
+    }
+}
+
 /// Maps clips to [`Controls`].
 #[derive(Clone, Debug)]
 pub struct Generator {

@@ -9,6 +9,8 @@ mod run;
 mod selection;
 mod stage;
 mod start;
+mod step;
+mod tally;
 
 pub(crate) use learner::Learner;
 pub use rehearsal::estimate;

@@ -6,37 +6,18 @@ use darboost_corpus::Label;
 use darboost_experiment::ClassWeights;
 use darboost_nn_ops::{Adam, AdamConfig, Mode, Pass, backward, plain, weighted_cross_entropy};
 
+use super::step::{Part, Sighting, Step};
 use crate::batches::Batch;
 use crate::device::compute;
+use crate::model::Network;
 use crate::model::archive::{Archive, Header, Tensors, with_prefix};
-use crate::model::{Network, require_finite};
-use crate::{Error, Model, Result};
+use crate::{Model, Result};
 
 pub(crate) struct Learner {
     pub(crate) model: Model,
     optimizers: Vec<Optimizer>,
     /// By class index.
     class_weights: [f64; 2],
-}
-
-/// What a step saw, as means over its batch.
-pub(crate) struct Step {
-    /// The cross-entropy alone, which can be compared between augmentations.
-    pub(crate) loss: f64,
-    /// DAR-Boost's mixing weights.
-    pub(crate) view_shares: Option<[f64; 3]>,
-}
-
-/// What is kept of a pass over part of a batch, on the device and without its graph.
-struct Part {
-    /// The cross-entropy, and then any mixing weights, as means over the part.
-    means: Tensor,
-    /// Its share of the batch's class weights.
-    loss_share: f64,
-    /// Its share of the batch's clips.
-    clip_share: f64,
-    clips: Tensor,
-    logits: Tensor,
 }
 
 impl Learner {
@@ -89,10 +70,8 @@ impl Learner {
         let loss_share = weight_of(part) / weight_of(whole);
         let clip_share = part.classes.len() as f64 / whole.classes.len() as f64;
         let mut loss = plain::scale_gradient(&cross_entropy, loss_share)?;
-        let mut means = vec![cross_entropy.detach().reshape(1)?];
         if let Some(augmented) = &augmented {
             loss = (loss + plain::scale_gradient(&augmented.penalty, clip_share)?)?;
-            means.push(augmented.mix.detach().mean(0)?);
         }
 
         let mut gradients = backward(&loss)?;
@@ -102,8 +81,13 @@ impl Learner {
             let sum = total.remove(weight).map_or(Ok(own.clone()), |earlier| earlier + own)?;
             total.insert(weight, sum);
         }
-        let (clips, logits) = (clips.detach(), logits.detach());
-        Ok(Part { means: Tensor::cat(&means, 0)?, loss_share, clip_share, clips, logits })
+        Ok(Part {
+            loss: cross_entropy.detach(),
+            loss_share,
+            clips: clips.detach(),
+            logits: logits.detach(),
+            darboost: augmented.as_ref().map(|it| Sighting::of(&part.clips, it)).transpose()?,
+        })
     }
 
     /// The training loss of trials that have these log-odds of being bona fide.
@@ -131,27 +115,6 @@ impl Learner {
         self.optimizers.iter_mut().try_for_each(|Optimizer { prefix, adam, .. }| {
             state.restore(prefix, |tensors| Ok(adam.load(&tensors)?))
         })
-    }
-}
-
-impl Step {
-    /// Fetches the parts' means in one copy, and refuses a loss that is not finite.
-    fn read(parts: &[Part]) -> Result<Self> {
-        let means = Vec::from_iter(parts.iter().map(|part| &part.means));
-        let mut step = Self { loss: 0.0, view_shares: None };
-        for (part, means) in parts.iter().zip(Tensor::stack(&means, 0)?.to_vec2::<f32>()?) {
-            if !means[0].is_finite() {
-                require_finite(&part.clips, "the augmented audio, and so the loss,")?;
-                require_finite(&part.logits, "the detector's output, and so the loss,")?;
-                return Err(Error::NotFinite("the loss".to_owned()));
-            }
-            step.loss += part.loss_share * f64::from(means[0]);
-            for (view, &share) in means[1..].iter().enumerate() {
-                step.view_shares.get_or_insert_default()[view] +=
-                    part.clip_share * f64::from(share);
-            }
-        }
-        Ok(step)
     }
 }
 
