@@ -20,6 +20,7 @@
 
 mod algorithm;
 mod config;
+mod corruption;
 mod distortion;
 mod effect;
 mod rawboost;
@@ -27,6 +28,7 @@ mod wavaugment;
 
 pub use algorithm::{Algorithm, UnknownAlgorithm};
 pub use config::RawBoostConfig;
+pub use corruption::{Channel, Corruption, CorruptionError, Law, NoiseBank};
 pub use darboost_dsp_kernels::{Interval, Notch, Seed, SettingError};
 pub use distortion::{Cascade, Impulse, Isd, Lnl, Ssi};
 pub use effect::{AdditiveNoise, BandReject, Effect, TimeDrop};

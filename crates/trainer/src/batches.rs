@@ -1,7 +1,9 @@
 //! Trials to batches of clips, made in parallel while the batch before is in use.
 
+use std::ops::Range;
+
 use candle_core::{Device, Tensor};
-use darboost_audio_io::{read_mono, read_start};
+use darboost_audio_io::read_start;
 use darboost_corpus::Trial;
 use darboost_dsp_kernels::Seed;
 use darboost_experiment::{Crop, DataConfig};
@@ -10,7 +12,12 @@ use rand::{Rng, seq::SliceRandom};
 use rayon::prelude::*;
 
 use crate::augmentation::Distortion;
+use crate::recordings::{Recordings, TRAIN_BYTES};
 use crate::{Error, Recipe, Result};
+
+/// A recording of this length or more is cropped before it is distorted, and never held whole:
+/// 16 MiB, or 262 s at 16 kHz.
+const LONG_SAMPLES: usize = 1 << 22;
 
 /// The input of one training step.
 pub(crate) struct Batch {
@@ -43,6 +50,7 @@ impl Batch {
 /// split, and on nothing else: not the thread, the batch size or what was loaded before.
 pub(crate) struct Loader<'a> {
     trials: &'a [Trial],
+    recordings: Recordings<'a>,
     recipe: &'a Recipe,
     distortion: Distortion,
     device: &'a Device,
@@ -50,9 +58,11 @@ pub(crate) struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub(crate) fn new(trials: &'a [Trial], recipe: &'a Recipe, device: &'a Device) -> Result<Self> {
-        let sample_rate_hz = recipe.config().data.sample_rate_hz;
+        let DataConfig { sample_rate_hz, clip_samples, .. } = recipe.config().data;
+        let long_samples = LONG_SAMPLES.max(clip_samples);
         Ok(Self {
             trials,
+            recordings: Recordings::new(trials, sample_rate_hz, long_samples, TRAIN_BYTES),
             recipe,
             distortion: recipe.augmentation().distortion(sample_rate_hz)?,
             device,
@@ -89,9 +99,10 @@ impl<'a> Loader<'a> {
         let data = &self.recipe.config().data;
         let stream = |position: usize, purpose| epoch_seed.index(position as u64).derive(purpose);
         let clips = stack(positions, data.clip_samples, self.device, |&position| {
-            let samples = read_mono(&self.trials[position].path, data.sample_rate_hz)?;
+            let place = |len| crop(len, data.clip_samples, data.crop, stream(position, "crop"));
+            let samples = self.recordings.whole_or_part(position, place)?.into_owned();
             let samples = (self.distortion)(samples, stream(position, "distortion"));
-            Ok(crop(samples, data.clip_samples, data.crop, stream(position, "crop")))
+            Ok(samples[place(samples.len())].to_vec())
         })?;
         let class = |&position: &usize| self.trials[position].label.class_index();
         let seed = |&position: &usize| stream(position, "darboost");
@@ -157,19 +168,19 @@ pub(crate) fn stack<T: Sync, S: AsRef<[f32]>>(
 }
 
 /// A run of `clip_samples` samples, or all of them if there are no more than that.
-fn crop(samples: Vec<f32>, clip_samples: usize, place: Crop, seed: Seed) -> Vec<f32> {
-    if samples.len() <= clip_samples {
-        return samples;
+fn crop(len: usize, clip_samples: usize, place: Crop, seed: Seed) -> Range<usize> {
+    if len <= clip_samples {
+        return 0..len;
     }
     let start = match place {
-        Crop::Random => seed.rng().random_range(0..=samples.len() - clip_samples),
+        Crop::Random => seed.rng().random_range(0..=len - clip_samples),
         Crop::Start => 0,
     };
-    samples[start..][..clip_samples].to_vec()
+    start..start + clip_samples
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use std::collections::BTreeSet;
     use std::path::Path;
     use std::sync::atomic::{AtomicUsize, Ordering};
@@ -181,7 +192,10 @@ mod tests {
 
     const CLIP_SAMPLES: usize = 500;
 
-    fn write_trials(folder: &Path, recordings: impl Iterator<Item = Vec<f32>>) -> Vec<Trial> {
+    pub(crate) fn write_trials(
+        folder: &Path,
+        recordings: impl IntoIterator<Item = Vec<f32>>,
+    ) -> Vec<Trial> {
         let trial = |(index, samples): (usize, Vec<f32>)| {
             let path = folder.join(format!("{index}.wav"));
             darboost_audio_io::write_wav(&path, &samples, 16_000).unwrap();
@@ -193,7 +207,7 @@ mod tests {
                 conditions: Vec::new(),
             }
         };
-        recordings.enumerate().map(trial).collect()
+        recordings.into_iter().enumerate().map(trial).collect()
     }
 
     /// Every clip of an epoch, with its class and DAR-Boost's seed.
@@ -257,7 +271,7 @@ mod tests {
     fn first_windows_cut_long_recordings_and_repeat_short_ones() {
         let folder = tempfile::tempdir().unwrap();
         let ramps = [2, 7].map(|len| (1..=len).map(|value| value as f32).collect());
-        let trials = write_trials(folder.path(), ramps.into_iter());
+        let trials = write_trials(folder.path(), ramps);
         let data = DataConfig { clip_samples: 5, ..DataConfig::default() };
         let clips = first_windows(&trials, &data, &Device::Cpu).unwrap();
         let expected = [[1.0, 2.0, 1.0, 2.0, 1.0], [1.0, 2.0, 3.0, 4.0, 5.0]];
@@ -288,8 +302,7 @@ mod tests {
 
     #[test]
     fn crops_reach_both_ends() {
-        let start =
-            |seed| crop(vec![0.0, 1.0, 2.0, 3.0], 2, Crop::Random, Seed::new(seed))[0] as u8;
+        let start = |seed| crop(4, 2, Crop::Random, Seed::new(seed)).start;
         assert_eq!(BTreeSet::from_iter((0..50).map(start)), [0, 1, 2].into());
     }
 

@@ -131,6 +131,9 @@ pub enum Error {
     /// A file of a run folder could not be read or written.
     #[error(transparent)]
     Experiment(#[from] darboost_experiment::Error),
+    /// A corruption has a bad setting, or no noise to add.
+    #[error(transparent)]
+    Corruption(#[from] darboost_static_boost::CorruptionError),
     /// The scores have no metrics.
     #[error(transparent)]
     Metrics(#[from] MetricsError),
@@ -152,6 +155,9 @@ pub enum FileError {
     /// A recording cannot be read.
     #[error(transparent)]
     Audio(#[from] AudioErrorKind),
+    /// A recording was replaced during a run.
+    #[error("has become shorter since it was first read")]
+    Shortened,
     /// The detector overflowed on a recording.
     #[error("the detector's score for it is not finite")]
     ScoreNotFinite,

@@ -37,8 +37,10 @@ mod error;
 mod inputs;
 mod model;
 mod outputs;
+mod pass;
 mod preflight;
 mod recipe;
+mod recordings;
 mod scoring;
 mod selftest;
 mod splits;
@@ -60,9 +62,9 @@ pub use model::{
 pub use outputs::{Existing, prepare_output};
 pub use recipe::Recipe;
 pub use scoring::{
-    NoVerdict, RecordingScore, SasvEvaluation, ScoreOptions, Scores, TrackScore, WindowScore,
-    calibrate, score_manifest, score_recordings, summarize, summarize_sasv, warn_if_unofficial,
-    write_det,
+    Corruptions, NoVerdict, RecordingScore, SasvEvaluation, ScoreOptions, Scores, TrackScore,
+    WindowScore, calibrate, score_corrupted, score_manifest, score_recordings, summarize,
+    summarize_sasv, warn_if_unofficial, write_det,
 };
 pub use selftest::{Check, selftest};
 pub use splits::open_corpus;

@@ -2,25 +2,30 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
+use darboost_audio_io::read_start;
 use darboost_corpus::{
     AsvTrials, Description, Label, Manifest, Scope, ScoredTrials, Split, Trial, write_scores,
 };
 use darboost_experiment::{Evaluation, write_atomically};
+use darboost_static_boost::Corruption;
 use indicatif::ProgressBar;
 
-use super::{summarize, warn_if_unofficial};
-use crate::batches::{first_windows, prefetch};
+use super::summary::measure;
+use super::{Corruptions, summarize, warn_if_unofficial};
+use crate::pass::Pass;
 use crate::preflight::{Extent, check_audio};
-use crate::{Error, Model, ModelCard, Result, splits};
+use crate::{Model, ModelCard, Result, splits};
 
 /// A model's finite score for each of a list of trials.
 #[derive(Clone, Debug)]
 pub struct Scores {
-    trials: Vec<Trial>,
+    trials: Arc<[Trial]>,
     condition_names: Vec<String>,
     values: Vec<f64>,
     description: Option<Description>,
+    corruption: Option<Corruption>,
 }
 
 /// Scores the first window of each recording in one split of a manifest, or in all of it. The
@@ -36,26 +41,63 @@ pub fn score_manifest(
     split: Option<Split>,
     progress: &ProgressBar,
 ) -> Result<Scores> {
+    Ok(score_corrupted(model, card, manifest, split, &Corruptions::default(), progress)?.0)
+}
+
+/// What [`score_manifest`] gives, and the scores under each corruption. A recording is decoded
+/// once. Its first window is corrupted, and only then repeated if it is too short.
+///
+/// # Errors
+/// As for [`score_manifest`].
+pub fn score_corrupted(
+    model: &Model,
+    card: &ModelCard,
+    manifest: &Manifest,
+    split: Option<Split>,
+    corruptions: &Corruptions,
+    progress: &ProgressBar,
+) -> Result<(Scores, Vec<Scores>)> {
     let trials = splits::select(manifest, split)?;
     check_audio(&trials, &model.recipe.config().data, |_| Extent::Opening)?;
-    Scores::of(model, card, trials, manifest, split, progress)
+    let values = score_first_windows(model, &trials, corruptions, progress)?;
+    let of_version =
+        |version| values.chunks(corruptions.n_versions()).map(|row| row[version]).collect();
+    let clean = Scores::new(card, trials, manifest, split, of_version(0));
+    let corrupted = corruptions.iter().zip(1..).map(|(corruption, version)| Scores {
+        values: of_version(version),
+        corruption: Some(corruption),
+        ..clean.clone()
+    });
+    let corrupted = corrupted.collect();
+    Ok((clean, corrupted))
 }
 
 impl Scores {
     pub(crate) fn of(
         model: &Model,
         card: &ModelCard,
-        mut trials: Vec<Trial>,
+        trials: Vec<Trial>,
         manifest: &Manifest,
         split: Option<Split>,
         progress: &ProgressBar,
     ) -> Result<Self> {
+        let values = score_first_windows(model, &trials, &Corruptions::default(), progress)?;
+        Ok(Self::new(card, trials, manifest, split, values))
+    }
+
+    fn new(
+        card: &ModelCard,
+        mut trials: Vec<Trial>,
+        manifest: &Manifest,
+        split: Option<Split>,
+        values: Vec<f64>,
+    ) -> Self {
         let mut condition_names = manifest.condition_names().to_vec();
         let n_missing_in_training = card.origin.n_missing_in_training();
         Scope { n_missing_in_training, ..manifest.scope(split) }
             .mark(&mut trials, &mut condition_names);
-        let values = score_trials(model, &trials, progress)?;
-        Ok(Self { trials, condition_names, values, description: manifest.description().cloned() })
+        let description = manifest.description().cloned();
+        Self { trials: trials.into(), condition_names, values, description, corruption: None }
     }
 
     /// Creates or replaces a score file.
@@ -69,13 +111,17 @@ impl Scores {
         })?)
     }
 
-    /// What [`summarize`] gives for these scores, or for their file.
+    /// What [`summarize`] gives for these scores, or for their file. Under a corruption it logs
+    /// nothing, since the clean scores have said what there is to say.
     ///
     /// # Errors
     /// As for [`summarize`], or if the ASV scores are of other attacks.
     pub fn summarize(&self, asv: Option<&AsvTrials>) -> Result<Evaluation> {
         let scored = ScoredTrials::new(&self.trials, &self.condition_names, &self.values)?;
         asv.map(|asv| asv.check_against(&scored)).transpose()?;
+        if self.corruption.is_some() {
+            return measure(&scored, asv, None);
+        }
         let evaluation = summarize(&scored, asv, None)?;
         if let Some(description) = &self.description {
             warn_if_unofficial(description, &evaluation);
@@ -84,30 +130,17 @@ impl Scores {
     }
 }
 
-pub(crate) fn score_trials(
+fn score_first_windows(
     model: &Model,
     trials: &[Trial],
+    corruptions: &Corruptions,
     progress: &ProgressBar,
 ) -> Result<Vec<f64>> {
-    let Model { recipe, device, .. } = model;
-    let config = recipe.config();
-    begin_phase(progress, trials.len());
-    progress.set_message("scoring");
-
-    let mut scores = Vec::with_capacity(trials.len());
-    let load = |trials| Ok((trials, first_windows(trials, &config.data, device)?));
-    let batches = trials.chunks(config.training.batch_size.min(model.scoring_batch_size()));
-    prefetch(batches.map(load), |(trials, clips)| {
-        for (trial, score) in trials.iter().zip(model.score(&clips)?) {
-            if !score.is_finite() {
-                return Err(Error::NotFinite(format!("the score of `{}`", trial.id)));
-            }
-            scores.push(score);
-        }
-        progress.inc(trials.len() as u64);
-        Ok(())
-    })?;
-    Ok(scores)
+    let data = &model.recipe.config().data;
+    let window_of = |position: usize| {
+        Ok(read_start(&trials[position].path, data.sample_rate_hz, data.clip_samples)?)
+    };
+    Pass { model, trials, progress }.score_under(corruptions, window_of, Vec::new(), |_| Ok(()))
 }
 
 /// The bona fide scores, and the spoof scores.

@@ -46,6 +46,20 @@ pub fn summarize(
     asv: Option<&AsvTrials>,
     bootstrap_seed: Option<u64>,
 ) -> Result<Evaluation> {
+    let evaluation = measure(scored, asv, bootstrap_seed)?;
+    warn_if_inverted(&evaluation);
+    for (name, n_values) in scored.identifier_columns() {
+        info!("no results by the column {name:?}: its {n_values} values are too many to group by");
+    }
+    Ok(evaluation)
+}
+
+/// What [`summarize`] gives, with nothing logged.
+pub(super) fn measure(
+    scored: &ScoredTrials,
+    asv: Option<&AsvTrials>,
+    bootstrap_seed: Option<u64>,
+) -> Result<Evaluation> {
     let scope = scored.scope();
     let asv_errors = |subset, group| asv.map(|asv| errors_of(&asv.scores(subset, group)));
     let headline = || {
@@ -98,9 +112,6 @@ pub fn summarize(
     for (condition, value, result) in groups {
         evaluation.conditions.entry(condition).or_default().insert(value, result);
     }
-    for (name, n_values) in scored.identifier_columns() {
-        info!("no results by the column {name:?}: its {n_values} values are too many to group by");
-    }
     Ok(evaluation)
 }
 
@@ -131,7 +142,7 @@ pub fn summarize_sasv(
         min_a_dcf_of_asv: trials.asv.as_ref().map(cost).transpose()?,
         min_a_dcf_of_cm: trials.countermeasure.as_ref().map(cost).transpose()?,
         n_trials: [scores.target.len(), scores.nontarget.len(), scores.spoof.len()],
-        countermeasure: countermeasure.transpose()?,
+        countermeasure: countermeasure.transpose()?.inspect(warn_if_inverted),
     })
 }
 
@@ -179,6 +190,16 @@ pub fn warn_if_unofficial(description: &Description, evaluation: &Evaluation) {
     }
 }
 
+fn warn_if_inverted(evaluation: &Evaluation) {
+    if evaluation.looks_inverted {
+        warn!(
+            "the scores look inverted: spoofs score higher than bona fide trials. Negated, as by \
+             `darboost metrics --negate`, they would have an EER of about {:.2}%",
+            100.0 * (1.0 - evaluation.eer)
+        );
+    }
+}
+
 /// One set of trials, of those whose results are averaged.
 struct Part {
     bonafide: Vec<f64>,
@@ -222,13 +243,6 @@ fn mean_of(parts: &[Part], bootstrap_seed: Option<u64>) -> Result<Evaluation> {
         .collect();
     let intervals = bootstrap_seed.map(|seed| bootstrap(&comparisons, seed)).transpose()?;
     let (eer, first) = (mean(|it| it.eer), parts[0].summary);
-    if eer > INVERTED_EER {
-        warn!(
-            "the scores look inverted: spoofs score higher than bona fide trials. Negated, as by \
-             `darboost metrics --negate`, they would have an EER of about {:.2}%",
-            100.0 * (1.0 - eer)
-        );
-    }
     Ok(Evaluation {
         eer,
         eer_threshold: first.eer_threshold,

@@ -11,9 +11,12 @@ use super::checkpoint::Checkpoint;
 use super::learner::Learner;
 use super::probe::Probe;
 use super::selection;
+use super::tally::Tally;
 use crate::batches::Loader;
 use crate::model::require_finite_weights;
-use crate::scoring::{begin_phase, by_label, score_trials};
+use crate::pass::Pass;
+use crate::recordings::Recordings;
+use crate::scoring::{begin_phase, by_label};
 use crate::{Error, Result};
 
 /// What training needs. It has no access to the eval split.
@@ -22,7 +25,7 @@ pub(crate) struct Training<'a> {
     pub(crate) learner: Learner,
     pub(crate) loader: Loader<'a>,
     pub(crate) train: &'a [Trial],
-    pub(crate) dev: Option<&'a [Trial]>,
+    pub(crate) dev: Option<Recordings<'a>>,
     pub(crate) progress: &'a ProgressBar,
 }
 
@@ -38,7 +41,7 @@ impl Training<'_> {
             let epoch = checkpoint.history.len() + 1;
             self.progress.set_message(format!("epoch {epoch}/{epochs}"));
             let mut record = self.fit_epoch(epoch)?;
-            if let Some(dev) = self.dev {
+            if let Some(dev) = &self.dev {
                 let (loss, eer) = self.validate(dev)?;
                 (record.dev_loss, record.dev_eer) = (Some(loss), Some(eer));
             }
@@ -69,20 +72,11 @@ impl Training<'_> {
         let rate_factor = |step| {
             self.config.learning_rate_factor((epoch - 1) * steps + step, self.config.epochs * steps)
         };
-        let (mut step, mut n_clips, mut loss_sum) = (0, 0.0, 0.0);
-        let mut share_sums: Option<[f64; 3]> = None;
+        let (mut step, mut tally) = (0, Tally::default());
 
         let fitted = self.loader.for_each_batch(epoch, |batch| {
             step += 1;
-            let outcome = self.learner.step(&batch, rate_factor(step - 1))?;
-            let weight = batch.classes.len() as f64;
-            n_clips += weight;
-            loss_sum += weight * outcome.loss;
-            if let Some(shares) = outcome.view_shares {
-                for (sum, share) in share_sums.get_or_insert_default().iter_mut().zip(shares) {
-                    *sum += weight * share;
-                }
-            }
+            tally.add(&self.learner.step(&batch, rate_factor(step - 1))?);
             self.progress.inc(1);
             Ok(())
         });
@@ -94,18 +88,16 @@ impl Training<'_> {
             },
         )?;
 
-        Ok(EpochRecord {
-            epoch,
-            train_loss: loss_sum / n_clips,
-            learning_rate: self.config.learning_rate * rate_factor(0),
-            view_shares: share_sums.map(|sums| sums.map(|sum| sum / n_clips)),
-            ..EpochRecord::default()
-        })
+        let learning_rate = self.config.learning_rate * rate_factor(0);
+        Ok(EpochRecord { epoch, learning_rate, ..tally.record() })
     }
 
     /// The loss and the equal error rate on unaugmented first windows.
-    fn validate(&self, dev: &[Trial]) -> Result<(f64, f64)> {
-        let scores = score_trials(&self.learner.model, dev, &ProgressBar::hidden())?;
+    fn validate(&self, windows: &Recordings) -> Result<(f64, f64)> {
+        let dev = windows.trials();
+        let pass =
+            Pass { model: &self.learner.model, trials: dev, progress: &ProgressBar::hidden() };
+        let scores = pass.score(|position| windows.start(position), Vec::new(), |_| Ok(()))?;
         let [bonafide, spoof] = by_label(dev.iter().zip(scores.iter().copied()));
         let classes: Vec<_> = dev.iter().map(|trial| trial.label.class_index()).collect();
         Ok((
@@ -122,6 +114,12 @@ fn describe(record: &EpochRecord) -> String {
     }
     if let Some([lnl, isd, ssi]) = record.view_shares {
         parts.push(format!("LnL/ISD/SSI {lnl:.2}/{isd:.2}/{ssi:.2}"));
+    }
+    if let Some(strength) = record.diagnostics.and_then(|diagnostics| diagnostics.strength) {
+        parts.push(format!("strength {strength:.2}"));
+    }
+    if let Some(collapse) = record.collapse() {
+        parts.push(format!("collapsed ({collapse})"));
     }
     parts.push(format!("{:.1} s", record.seconds));
     parts.join(", ")

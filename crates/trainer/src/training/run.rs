@@ -19,6 +19,7 @@ use crate::batches::Loader;
 use crate::model::archive::Archive;
 use crate::outputs::is_same_file;
 use crate::preflight::{Extent, check_audio};
+use crate::recordings::{DEV_BYTES, Recordings};
 use crate::scoring::dev_decision;
 use crate::splits::{self, Splits};
 use crate::{
@@ -99,12 +100,15 @@ impl Run {
         }
         self.write_config(&record)?;
 
+        let first_windows = |trials| {
+            Recordings::new(trials, config.data.sample_rate_hz, config.data.clip_samples, DEV_BYTES)
+        };
         let training = Training {
             config: &config.training,
             learner,
             loader,
             train: &splits.train,
-            dev: splits.dev.as_deref(),
+            dev: splits.dev.as_deref().map(first_windows),
             progress,
         };
         training.run(&mut checkpoint, &self.folder)?;

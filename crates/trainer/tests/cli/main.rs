@@ -8,6 +8,7 @@ mod bench;
 mod calibrate;
 mod challenges;
 mod corpora;
+mod corruptions;
 mod detectors;
 mod evaluate;
 mod formats;

@@ -45,7 +45,8 @@ pub(crate) enum Command {
     Calibrate(Calibrate),
     /// Score the first window of each recording of a corpus, and print error rates
     #[command(after_help = "Example:\n  \
-        darboost evaluate runs/small-seed0/model.safetensors --data corpus --scores scores.csv")]
+        darboost evaluate runs/small-seed0/model.safetensors --data corpus --scores scores.csv\n  \
+        darboost evaluate runs/small-seed0/model.safetensors --data corpus --corrupt all")]
     Evaluate(Evaluate),
     /// Print the error rates of a score file
     #[command(after_help = "Example:\n  darboost metrics scores.txt --key corpus/manifest.csv")]
@@ -174,10 +175,12 @@ pub(crate) struct Evaluate {
     /// ASV scores, for the t-DCF [default: the corpus's own for this split]
     #[arg(long, value_name = "FILE")]
     pub(crate) asv: Option<PathBuf>,
-    /// Also write each recording's score to this CSV file
+    #[command(flatten)]
+    pub(crate) corrupting: crate::evaluating::Corrupting,
+    /// Also write each recording's score to this CSV file, and each corruption's beside it
     #[arg(long, value_name = "FILE")]
     pub(crate) scores: Option<PathBuf>,
-    /// Replace the score file if it exists
+    /// Replace score files that exist
     #[arg(long, requires = "scores")]
     pub(crate) force: bool,
     /// Print one JSON object, with rates as fractions

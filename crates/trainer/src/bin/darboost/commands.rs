@@ -7,16 +7,14 @@ use clap::error::ErrorKind;
 use darboost_corpus::{Manifest, Split};
 use darboost_experiment::{Config, Override, RunFolder};
 use darboost_trainer::{
-    Augmentation, BenchOptions, Case, Decision, Existing, FileError, Inputs, Method, Model,
-    ModelCard, RecordingScore, Run, ScoreOptions, augment_files, open_corpus, prepare_output,
-    score_manifest, score_recordings,
+    Augmentation, BenchOptions, Case, Existing, FileError, Inputs, Method, Model, ModelCard,
+    RecordingScore, Run, ScoreOptions, augment_files, open_corpus, prepare_output,
+    score_recordings,
 };
 use indicatif::ProgressBar;
 use tracing::{error, info};
 
-use crate::args::{
-    Augment, Bench, Calibrate, Command, Evaluate, Import, Score, ScoringHardware, Train,
-};
+use crate::args::{Augment, Bench, Calibrate, Command, Import, Score, ScoringHardware, Train};
 use crate::results;
 use crate::terminal::{print, printable};
 use crate::verdicts::{self, Judge};
@@ -27,7 +25,7 @@ pub(crate) fn run(command: Command, progress: &ProgressBar) -> Result<()> {
         Command::Import(args) => import(args),
         Command::Score(args) => score(&args, progress),
         Command::Calibrate(args) => calibrate(&args, progress),
-        Command::Evaluate(args) => evaluate(&args, progress),
+        Command::Evaluate(args) => crate::evaluating::evaluate(&args, progress),
         Command::Metrics(args) => crate::measuring::metrics(&args),
         Command::Check(args) => crate::findings::check(&args, progress),
         Command::Augment(args) => augment(&args, progress),
@@ -123,34 +121,6 @@ fn calibrate(args: &Calibrate, progress: &ProgressBar) -> Result<()> {
     print(&verdicts::new_model(&card, &output.path))
 }
 
-fn evaluate(args: &Evaluate, progress: &ProgressBar) -> Result<()> {
-    let (model, card) = open_model(&args.model, &args.hardware)?;
-    let manifest =
-        open_corpus(&args.corpus.source(&args.data), &[args.split.unwrap_or(Split::Eval)])?;
-    let split = args.split.or(manifest.has_splits().then_some(Split::Eval));
-    let asv = manifest.asv(split, args.asv.as_deref())?;
-    if let Some(output) = &args.scores {
-        let inputs =
-            inputs_of(&args.model, &manifest).chain(asv.iter().flat_map(|asv| asv.files()));
-        prepare_output(output, inputs, existing(args.force))?;
-    }
-    info!(
-        "scoring {} of {} with a model trained on {}",
-        split.map_or("all".to_owned(), |split| format!("the {split} split")),
-        manifest.description().map_or(manifest.path().display().to_string(), |it| it.title.clone()),
-        printable(&card.origin.to_string()),
-    );
-    if let Decision::Calibrated { basis, .. } = &card.decision {
-        info!("scores are log-likelihood ratios, calibrated on {}", printable(&basis.data));
-    }
-    let scores = score_manifest(&model, &card, &manifest, split, progress)?;
-    progress.finish_and_clear();
-    if let Some(output) = &args.scores {
-        scores.write(output)?;
-    }
-    print(&results::evaluation(&scores.summarize(asv.as_ref())?, args.json)?)
-}
-
 fn augment(args: &Augment, progress: &ProgressBar) -> Result<()> {
     let report = augment_files(
         &method(args)?,
@@ -213,7 +183,7 @@ fn bench(args: &Bench) -> Result<()> {
     Ok(())
 }
 
-fn open_model(path: &Path, hardware: &ScoringHardware) -> Result<(Model, ModelCard)> {
+pub(crate) fn open_model(path: &Path, hardware: &ScoringHardware) -> Result<(Model, ModelCard)> {
     let (mut model, card) = Model::open(path, &hardware.base.device.open()?)?;
     if let Some(precision) = hardware.precision {
         model.set_precision(precision)?;
@@ -222,7 +192,10 @@ fn open_model(path: &Path, hardware: &ScoringHardware) -> Result<(Model, ModelCa
 }
 
 /// Every file that is read in scoring a manifest.
-fn inputs_of<'a>(model: &'a Path, manifest: &'a Manifest) -> impl Iterator<Item = &'a Path> {
+pub(crate) fn inputs_of<'a>(
+    model: &'a Path,
+    manifest: &'a Manifest,
+) -> impl Iterator<Item = &'a Path> {
     let audio = manifest.trials().iter().map(|trial| trial.path.as_path());
     audio.chain(manifest.files()).chain([model])
 }

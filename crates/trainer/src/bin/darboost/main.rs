@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod evaluating;
 mod findings;
 mod measuring;
 mod preparation;

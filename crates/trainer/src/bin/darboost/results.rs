@@ -1,7 +1,11 @@
 //! Results as text and as JSON.
 
+use std::collections::BTreeMap;
+
 use darboost_experiment::{ConditionResult, Evaluation, RunFolder, RunMetrics};
+use darboost_static_boost::Corruption;
 use darboost_trainer::{Case, SasvEvaluation, Timing};
+use serde::Serialize;
 
 use crate::terminal::printable;
 
@@ -18,6 +22,39 @@ pub(crate) fn run(metrics: &RunMetrics, folder: &RunFolder) -> String {
 
 pub(crate) fn evaluation(evaluation: &Evaluation, json: bool) -> serde_json::Result<String> {
     if json { serde_json::to_string(evaluation) } else { Ok(table(evaluation)) }
+}
+
+/// The clean result as it is without corruptions, and then theirs.
+pub(crate) fn corrupted(
+    clean: &Evaluation,
+    results: &[(Corruption, Evaluation)],
+    seed: u64,
+    json: bool,
+) -> serde_json::Result<String> {
+    #[derive(Serialize)]
+    struct Report<'a> {
+        #[serde(flatten)]
+        clean: &'a Evaluation,
+        corruption_seed: u64,
+        corruptions: BTreeMap<String, &'a Evaluation>,
+    }
+
+    let named = results.iter().map(|(corruption, result)| (corruption.to_string(), result));
+    if results.is_empty() {
+        return evaluation(clean, json);
+    } else if json {
+        let corruptions = named.collect();
+        return serde_json::to_string(&Report { clean, corruption_seed: seed, corruptions });
+    }
+    let rows: Vec<_> = [("none".to_owned(), clean)].into_iter().chain(named).collect();
+    let title = format!("corruption, seed {seed}");
+    let width = rows.iter().map(|(name, _)| name.len()).fold(title.len(), usize::max);
+    let scope = tag(clean, clean.subset.as_deref());
+    let header = format!("\n{title:<width$}      EER  minDCF   actDCF     Cllr{scope}");
+    let rows = rows.iter().map(|(name, Evaluation { eer, min_dcf, act_dcf, cllr, .. })| {
+        format!("{name:<width$}  {:>7}  {min_dcf:.4}  {act_dcf:>7.4}  {cllr:>7.4}", percent(*eer))
+    });
+    Ok([table(clean), header].into_iter().chain(rows).collect::<Vec<_>>().join("\n"))
 }
 
 pub(crate) fn sasv(result: &SasvEvaluation, json: bool) -> serde_json::Result<String> {
@@ -58,20 +95,17 @@ pub(crate) fn timing(case: Case, darboost: bool, timing: &Timing, json: bool) ->
 }
 
 /// The subset and any caveat are on the line of each figure, since that is what gets quoted.
-fn table(evaluation: &Evaluation) -> String {
-    let Evaluation { eer_threshold, n_bonafide, n_spoof, corpus, subset, .. } = evaluation;
+fn tag(evaluation: &Evaluation, subset: Option<&str>) -> String {
     let caveat = evaluation.not_comparable.as_ref().map(|_| "not comparable");
-    let tag = |subset: Option<&str>| {
-        let place = [corpus.as_deref(), subset].into_iter().flatten().collect::<Vec<_>>().join(" ");
-        let parts: Vec<_> =
-            [&*place].into_iter().chain(caveat).filter(|it| !it.is_empty()).collect();
-        if parts.is_empty() {
-            String::new()
-        } else {
-            format!("  [{}]", printable(&parts.join(", ")))
-        }
-    };
-    let scope = tag(subset.as_deref());
+    let place = [evaluation.corpus.as_deref(), subset].into_iter().flatten();
+    let place = place.collect::<Vec<_>>().join(" ");
+    let parts: Vec<_> = [&*place].into_iter().chain(caveat).filter(|it| !it.is_empty()).collect();
+    if parts.is_empty() { String::new() } else { format!("  [{}]", printable(&parts.join(", "))) }
+}
+
+fn table(evaluation: &Evaluation) -> String {
+    let Evaluation { eer_threshold, n_bonafide, n_spoof, subset, .. } = evaluation;
+    let scope = tag(evaluation, subset.as_deref());
     let figure = |name: &str, key: &str, value: f64, note: &str| {
         let show = |value: f64| if key == "eer" { percent(value) } else { format!("{value:.4}") };
         let interval = evaluation.intervals.get(key);
@@ -98,7 +132,8 @@ fn table(evaluation: &Evaluation) -> String {
             .map(|why| format!("not comparable with published figures: {why}")),
     );
 
-    let subsets = Some(("subset", &evaluation.subsets, tag(None))).filter(|it| !it.1.is_empty());
+    let subsets =
+        Some(("subset", &evaluation.subsets, tag(evaluation, None))).filter(|it| !it.1.is_empty());
     let conditions =
         evaluation.conditions.iter().map(|(name, results)| (&**name, results, scope.clone()));
     let blocks: Vec<_> = subsets.into_iter().chain(conditions).collect();
