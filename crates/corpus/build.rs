@@ -5,10 +5,12 @@ use std::path::Path;
 use std::{env, fs};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let folder = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../../data-manifests");
+    // A package holds what the link points to. Git on Windows checks a link out as a text file.
+    let places = ["data-manifests", "../../data-manifests"].map(Path::new);
+    let folder = places.into_iter().find(|it| it.is_dir()).ok_or("data-manifests is missing")?;
     println!("cargo::rerun-if-changed={}", folder.display());
     let mut descriptions = Vec::new();
-    for entry in fs::read_dir(&folder)? {
+    for entry in fs::read_dir(folder)? {
         let entry = entry?;
         if let Some(name) = entry.file_name().to_string_lossy().strip_suffix(".toml") {
             descriptions.push((name.to_owned(), fs::read_to_string(entry.path())?));

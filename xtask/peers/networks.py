@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from peers import exported, models
+from peers import exported, models, products
 from peers.models import Transform
 from peers.request import NOISE_LEVEL, Request
 
@@ -19,6 +19,8 @@ def configure(request: Request) -> None:
     torch.manual_seed(0)
     if request.threads:
         torch.set_num_threads(request.threads)
+    if request.has("onednn"):
+        products.use_onednn()
     if request.device != "cpu":
         torch.backends.cuda.matmul.allow_tf32 = request.precision != "f32"
         torch.backends.cudnn.allow_tf32 = request.precision != "f32"
@@ -74,6 +76,8 @@ def scorer(request: Request, has_weights: bool = False) -> Transform:
     detector = models.detector(request).eval()
     if has_weights:
         detector.load_state_dict(torch.load(exported.path(request)))
+    if request.has("bf16"):
+        products.round_weights(detector)
     return torch.no_grad()(logits(request, detector))
 
 

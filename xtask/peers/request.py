@@ -23,7 +23,7 @@ class Request:
     case: str = ""
     """As `darboost bench` names it."""
     form: str = "published"
-    """Or changes to it joined by `+`: fft, channels-last, compile, onnx, bf16."""
+    """Or changes to it joined by `+`: fft, channels-last, compile, onnx, onednn, bf16."""
     batch: int = 1
     samples: int = 64_600
     rate_hz: int = NOMINAL_RATE_HZ

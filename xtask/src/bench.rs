@@ -30,6 +30,9 @@ pub(crate) struct Bench {
     /// Time only rows whose name contains PATTERN; `*` matches anything
     #[arg(long, value_name = "PATTERN", value_parser = anywhere)]
     only: Vec<Pattern>,
+    /// Leave out rows whose name contains PATTERN
+    #[arg(long, value_name = "PATTERN", value_parser = anywhere)]
+    skip: Vec<Pattern>,
     /// A folder of checkouts of the published code [default: time darboost alone]
     #[arg(long, value_name = "DIR")]
     peers: Option<PathBuf>,
@@ -48,7 +51,10 @@ pub(crate) struct Bench {
     /// Time this darboost, and build none
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
-    /// Build, generate the inputs and export the peers' graphs, and time nothing
+    /// Of the peers' forms that earlier runs have timed, time only the fastest
+    #[arg(long)]
+    reuse_forms: bool,
+    /// Build, generate the inputs, export and compile the peers' graphs, and time nothing
     #[arg(long)]
     prepare: bool,
     /// Print the rows' names, and time nothing
@@ -94,7 +100,8 @@ fn select(flags: &Bench, threads: usize) -> Result<Vec<Row>> {
     let mut rows = rows::all(threads);
     rows.retain(|row| {
         let is_default = flags.groups.is_empty() && row.group != Group::Compile;
-        let is_named = flags.only.is_empty() || flags.only.iter().any(|it| it.matches(&row.name));
+        let is_among = |patterns: &[Pattern]| patterns.iter().any(|it| it.matches(&row.name));
+        let is_named = (flags.only.is_empty() || is_among(&flags.only)) && !is_among(&flags.skip);
         is_named && (is_default || flags.groups.contains(&row.group))
     });
     ensure!(!rows.is_empty(), Misuse("no row matches; --list gives their names".to_owned()));

@@ -16,6 +16,9 @@ use crate::{bench, gpu_check};
 /// Project tasks
 #[derive(Debug, Parser)]
 #[command(bin_name = "cargo xtask")]
+#[command(after_help = "Examples:
+  cargo xtask reproduce
+  cargo xtask reproduce --help")]
 pub(crate) enum Task {
     /// Train every cell of a grid, and print EER by augmentation
     ///
@@ -36,10 +39,14 @@ pub(crate) enum Task {
     #[command(hide = true)]
     FmaPeak { threads: usize },
     /// Pack a bundle that checks and times darboost on a GPU host without Rust or a network
+    #[command(after_help = "Example:\n  cargo xtask gpu-check")]
     GpuCheck(gpu_check::Bundle),
     /// Run the self-test, a short training run and the benchmark on this machine's GPU
     #[command(hide = true, override_usage = "darboost-gpu-check/run [OPTIONS]")]
     GpuCheckRun(gpu_check::Check),
+    /// Draw the README's picture again, into docs/distortions.svg
+    #[command(after_help = "Example:\n  cargo xtask picture")]
+    Picture,
     /// Run one task of a job array that `reproduce --launcher slurm` submitted
     #[command(name = "slurm-task", hide = true)]
     SlurmCell { array: PathBuf, index: usize },

@@ -8,6 +8,7 @@ mod cuda;
 mod flags;
 mod gpu_check;
 mod peers;
+mod picture;
 mod process;
 mod reproduce;
 mod synthetic;
@@ -27,6 +28,7 @@ fn main() -> ExitCode {
         Task::FmaPeak { threads } => bench::print_fma_peak(threads),
         Task::GpuCheck(flags) => gpu_check::bundle(&flags),
         Task::GpuCheckRun(flags) => gpu_check::run(&flags),
+        Task::Picture => picture::draw(),
         Task::SlurmCell { array, index } => reproduce::run_slurm_task(&array, index),
     };
     match outcome {

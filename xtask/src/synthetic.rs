@@ -33,7 +33,7 @@ pub(crate) const MANIFEST: &str = "manifest.csv";
 const MARKER: &str = "SYNTHETIC.txt";
 
 const SEED: u64 = 1;
-const SAMPLE_RATE_HZ: u32 = 16_000;
+pub(crate) const SAMPLE_RATE_HZ: u32 = 16_000;
 const RATE_HZ: f32 = SAMPLE_RATE_HZ as f32;
 const CLIP_SAMPLES: usize = 20_000;
 /// Half of a speaker's utterances are bona fide.
@@ -74,6 +74,11 @@ pub(crate) fn generate(dir: &Path, size: Size) -> Result<()> {
         writeln!(writer, "path,label,split,attack,channel\n{}", rows.join("\n"))
     })?;
     Ok(())
+}
+
+/// The corpus's first bona fide clip.
+pub(crate) fn sample_voice() -> Vec<f32> {
+    Clip { split: "train", utterance: 0, attack: None, channel: None }.render()
 }
 
 pub(crate) fn is_generated(dir: &Path) -> bool {

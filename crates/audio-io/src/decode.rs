@@ -2,8 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{BufRead, BufReader, Read},
-    panic::{AssertUnwindSafe, catch_unwind},
+    io::{BufRead, BufReader, ErrorKind, Read},
     path::{Path, PathBuf},
 };
 
@@ -27,8 +26,9 @@ use symphonia::core::{
 };
 
 use crate::{
-    AudioErrorKind, limits, matroska, matroska::Ending, mp4, ogg::CheckedPages, opus, opus::Opus,
-    tags, tags::WithoutId3v2, unsupported, wave,
+    AudioErrorKind, flac, flac::FrameOrder, limits, matroska, matroska::Ending, mp4,
+    ogg::CheckedPages, opus, opus::Opus, panics::guarded, tags, tags::WithoutId3v2, unsupported,
+    wave,
 };
 
 pub(crate) struct Decoder {
@@ -41,6 +41,7 @@ pub(crate) struct Decoder {
     /// The length in the header, for formats where that is exact.
     pub(crate) declared_samples: Option<u64>,
     decoded_samples: u64,
+    flac_order: Option<FrameOrder>,
     latest_timestamp: Option<i64>,
     /// Whether a packet has started no later than the one before it.
     has_rewound: bool,
@@ -77,6 +78,8 @@ impl Decoder {
             priming_samples: reopen_mp4(path, format_id)
                 .and_then(|file| edited_start_samples(file, track, sample_rate_hz))
                 .unwrap_or(codec.priming_samples()),
+            flac_order: (codec.max_packet_samples().filter(|_| format_id == FORMAT_ID_FLAC))
+                .map(|block_samples| FrameOrder::new(block_samples, track.num_frames.is_some())),
             format,
             codec,
             sample_rate_hz,
@@ -93,6 +96,7 @@ impl Decoder {
         let Some(packet) = self.next_of_track()? else {
             return self.check_complete().map(|()| None);
         };
+        self.flac_order.as_mut().map(|order| order.check(&packet)).transpose()?;
         let timestamp = Some(packet.pts.get());
         self.has_rewound |= timestamp <= self.latest_timestamp;
         self.latest_timestamp = timestamp;
@@ -206,6 +210,14 @@ impl Codec {
         }
     }
 
+    /// The most samples in a packet, if the codec says.
+    fn max_packet_samples(&self) -> Option<u64> {
+        match self {
+            Self::Opus(_) => None,
+            Self::Symphonia(decoder) => decoder.codec_params().max_frames_per_packet,
+        }
+    }
+
     /// The lead-in that the codec leaves to its caller to drop.
     fn priming_samples(&self) -> u64 {
         match self {
@@ -250,8 +262,13 @@ fn open_format(path: &Path) -> Result<(Box<dyn FormatReader>, Option<u64>), Audi
         let (restated, long_samples) = wave::restate(file)?;
         return Ok((probe(ReadOnlySource::new(restated))?, long_samples));
     }
+    let is_flac = flac::is_flac(start);
     let mut file = file.into_inner();
     let untagged_bytes = tags::untagged_bytes(&mut file)?;
+    if is_flac {
+        let restated = flac::restate(BufReader::new(file), untagged_bytes)?;
+        return Ok((probe(ReadOnlySource::new(restated))?, None));
+    }
     let format = probe(file)?;
     // Tags may come first, so only a probe tells which filter the bytes need.
     let reopen = || File::open(path).map(BufReader::new);
@@ -298,16 +315,17 @@ fn edited_start_samples(file: BufReader<File>, track: &Track, sample_rate_hz: u3
     Some(mp4::start_time(file, track.id)?.checked_mul(sample_rate_hz.into())? / units_per_second)
 }
 
-/// Runs a decoder's call. Some corrupt headers make Symphonia panic, and one such file must not end
-/// a run over thousands.
-fn guarded<T>(call: impl FnOnce() -> Result<T, AudioErrorKind>) -> Result<T, AudioErrorKind> {
-    catch_unwind(AssertUnwindSafe(call))
-        .unwrap_or_else(|_| Err(cause(Error::DecodeError("the decoder failed on invalid data"))))
-}
-
 fn cause(error: Error) -> AudioErrorKind {
     match error {
-        Error::IoError(cause) => cause.into(),
+        Error::IoError(cause) => match cause.into() {
+            // This is how bits that run out are reported, and a seek to an absurd offset.
+            AudioErrorKind::Io(cause)
+                if matches!(cause.kind(), ErrorKind::Other | ErrorKind::InvalidInput) =>
+            {
+                AudioErrorKind::Malformed(cause.to_string())
+            }
+            kind => kind,
+        },
         Error::Unsupported(what) => unsupported::named(what),
         Error::ResetRequired => unsupported::chain(),
         Error::DecodeError(what) => AudioErrorKind::Malformed(what.to_owned()),

@@ -71,6 +71,11 @@ pub enum AudioErrorKind {
     /// The recording has more than [`MAX_WHOLE_SAMPLES`].
     #[error("too long to hold whole: the limit is {MAX_WHOLE_SAMPLES} samples")]
     TooLong,
+    /// The header gives a length, for one channel, that would be [`Self::TooLong`].
+    #[error(
+        "damaged, or too long to hold whole: its header declares {0} samples, and the limit is {MAX_WHOLE_SAMPLES} after resampling"
+    )]
+    DeclaredTooLong(u64),
     /// The resampler refused.
     #[error("cannot be resampled: {0}")]
     Resample(String),

@@ -1,17 +1,4 @@
-//! Audio files to mono samples at a given rate, and back to WAV.
-//!
-//! ```
-//! use darboost_audio_io::{read_mono, write_wav};
-//!
-//! let folder = tempfile::tempdir()?;
-//! let path = folder.path().join("tone.wav");
-//! let tone: Vec<f32> = (0..48_000).map(|i| (i as f32 * 0.05).sin()).collect();
-//! write_wav(&path, &tone, 48_000)?;
-//!
-//! assert_eq!(read_mono(&path, 48_000)?, tone);
-//! assert_eq!(read_mono(&path, 16_000)?.len(), 16_000);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+#![doc = include_str!("../README.md")]
 //!
 //! # Formats
 //!
@@ -22,7 +9,8 @@
 //! channels with `ffmpeg -i INPUT OUTPUT.flac`.
 //!
 //! MP3 files that were joined end to end are read whole if they agree in rate and channels. Joined
-//! Ogg, FLAC or WebM files are an error, and so is an Ogg file with a damaged or missing page.
+//! Ogg, FLAC or WebM files are an error, and so is a damaged or missing Ogg page or FLAC frame.
+//! The block sizes in a FLAC header, which some encoders get wrong, do not matter.
 //!
 //! # Samples
 //!
@@ -35,15 +23,19 @@
 //! Rates lie in [`SAMPLE_RATES_HZ`], samples within [`MAX_AMPLITUDE`], and a recording held whole
 //! has at most [`MAX_WHOLE_SAMPLES`]; [`MonoReader`] and [`ChannelReader`] stream any length.
 
+mod bytes;
 mod decode;
 mod error;
+mod flac;
 mod limits;
 mod matroska;
 mod mp4;
 mod ogg;
 mod opus;
+mod panics;
 mod read;
 mod resample;
+mod silence;
 mod stream;
 mod tags;
 mod unsupported;
@@ -52,6 +44,7 @@ mod write;
 
 pub use error::{AudioError, AudioErrorKind};
 pub use limits::{MAX_AMPLITUDE, MAX_WHOLE_SAMPLES, SAMPLE_RATES_HZ};
+pub use panics::hide_decoder_panics;
 pub use read::{Recording, has_audio_extension, read_mono, read_native, read_start};
 pub use stream::{ChannelReader, MonoReader};
 pub use write::write_wav;

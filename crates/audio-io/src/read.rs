@@ -37,7 +37,7 @@ pub fn read_start(
     sample_rate_hz: u32,
     max_samples: usize,
 ) -> Result<Vec<f32>, AudioError> {
-    MonoReader::open(path, sample_rate_hz)?.collect(max_samples)
+    MonoReader::open(path, sample_rate_hz)?.read(max_samples)
 }
 
 /// Reads a whole recording as mono at its own rate.
@@ -47,7 +47,7 @@ pub fn read_start(
 pub fn read_native(path: &Path) -> Result<Recording, AudioError> {
     let reader = MonoReader::open_native(path)?;
     let sample_rate_hz = reader.native_rate_hz();
-    Ok(Recording { samples: reader.collect(usize::MAX)?, sample_rate_hz })
+    Ok(Recording { samples: reader.read(usize::MAX)?, sample_rate_hz })
 }
 
 /// Whether the name is that of an audio file, in any letter case. This is for picking recordings

@@ -2,10 +2,14 @@
 
 use std::{
     fmt,
+    ops::Range,
     path::{Path, PathBuf},
 };
 
-use crate::{AudioError, AudioErrorKind, decode::Decoder, limits, resample::Resampler};
+use crate::{
+    AudioError, AudioErrorKind, MAX_WHOLE_SAMPLES, decode::Decoder, limits, resample::Resampler,
+    silence::Levels,
+};
 
 /// The most that is allocated on a header's word alone.
 const MAX_RESERVED_SAMPLES: u64 = 1 << 22;
@@ -38,6 +42,14 @@ impl MonoReader {
         ChannelReader::open_mono(path, sample_rate_hz).map(Self)
     }
 
+    /// Leaves out the silence at both ends, as [`ChannelReader::trim_silence`] does.
+    ///
+    /// # Errors
+    /// If the file is empty, or damaged anywhere.
+    pub fn trim_silence(&mut self, range_db: f64) -> Result<Range<u64>, AudioError> {
+        self.0.trim_silence(range_db)
+    }
+
     /// The rate of the file itself.
     pub fn native_rate_hz(&self) -> u32 {
         self.0.native_rate_hz()
@@ -51,22 +63,32 @@ impl MonoReader {
         Ok(self.0.next_chunk()?.map(|channels| channels[0].as_slice()))
     }
 
-    pub(crate) fn open_native(path: &Path) -> Result<Self, AudioError> {
-        ChannelReader::new(path, None, Channels::Averaged).map(Self).map_err(|kind| kind.at(path))
-    }
-
-    /// Decodes straight into the result, with no copy by way of chunks.
-    pub(crate) fn collect(self, max_samples: usize) -> Result<Vec<f32>, AudioError> {
+    /// The next `max_samples` samples in one piece, or all if there are fewer.
+    ///
+    /// # Errors
+    /// If the file is empty or damaged up to there, or they are more than [`MAX_WHOLE_SAMPLES`].
+    pub fn read(self, max_samples: usize) -> Result<Vec<f32>, AudioError> {
         let mut reader = self.0;
         let n_declared = reader.decoder.declared_samples.unwrap_or(0);
         let n_expected =
             reader.resamplers.first().map_or(n_declared, |r| r.output_length(n_declared));
-        let n_reserved = max_samples.min(n_expected.min(MAX_RESERVED_SAMPLES) as usize);
-        reader.chunks[0].reserve_exact(n_reserved + SPARE_SAMPLES);
+        let n_expected =
+            n_expected.min(reader.kept.end - reader.kept.start).min(max_samples as u64);
+        if n_expected > MAX_WHOLE_SAMPLES as u64 {
+            return Err(AudioErrorKind::DeclaredTooLong(n_declared).at(&reader.path));
+        }
+        // Decoded straight into the result, with no copy by way of chunks.
+        reader.chunks[0].clear();
+        reader.chunks[0]
+            .reserve_exact(n_expected.min(MAX_RESERVED_SAMPLES) as usize + SPARE_SAMPLES);
         reader.fill(max_samples)?;
         let mut samples = reader.chunks.swap_remove(0);
         samples.truncate(max_samples);
         Ok(samples)
+    }
+
+    pub(crate) fn open_native(path: &Path) -> Result<Self, AudioError> {
+        ChannelReader::new(path, None, Channels::Averaged).map(Self).map_err(|kind| kind.at(path))
     }
 }
 
@@ -89,10 +111,14 @@ impl MonoReader {
 pub struct ChannelReader {
     path: PathBuf,
     decoder: Decoder,
+    sample_rate_hz: u32,
     /// One for each chunk, or none when the file already has the wanted rate.
     resamplers: Vec<Resampler>,
     /// One for each channel, or one for their average.
     chunks: Vec<Vec<f32>>,
+    /// The samples that are given, and how many have been given or left out so far.
+    kept: Range<u64>,
+    position: u64,
     is_finished: bool,
 }
 
@@ -117,6 +143,24 @@ impl ChannelReader {
     /// As for [`Self::open`].
     pub fn open_mono(path: &Path, sample_rate_hz: u32) -> Result<Self, AudioError> {
         Self::new(path, Some(sample_rate_hz), Channels::Averaged).map_err(|kind| kind.at(path))
+    }
+
+    /// Leaves out the silence at both ends: all before the first block of 20 ms, and after the
+    /// last, whose level is within `range_db` of the loudest. Levels are those of the channels'
+    /// average. Something is always kept, and of digital silence everything.
+    ///
+    /// It decodes the recording once, and returns which of its samples will be given.
+    ///
+    /// # Errors
+    /// If the file is empty, or damaged anywhere.
+    pub fn trim_silence(&mut self, range_db: f64) -> Result<Range<u64>, AudioError> {
+        let mut whole = MonoReader::open(&self.path, self.sample_rate_hz)?;
+        let mut levels = Levels::new(self.sample_rate_hz);
+        while let Some(chunk) = whole.next_chunk()? {
+            levels.push(chunk);
+        }
+        self.kept = levels.span(range_db);
+        Ok(self.kept.clone())
     }
 
     /// The number of channels that are given, at least one.
@@ -154,20 +198,42 @@ impl ChannelReader {
             }
             None => Vec::new(),
         };
-        let chunks = vec![Vec::new(); n_chunks];
-        Ok(Self { path: path.to_owned(), decoder, resamplers, chunks, is_finished: false })
+        Ok(Self {
+            path: path.to_owned(),
+            decoder,
+            sample_rate_hz: rate_hz.unwrap_or(from_hz),
+            resamplers,
+            chunks: vec![Vec::new(); n_chunks],
+            kept: 0..u64::MAX,
+            position: 0,
+            is_finished: false,
+        })
     }
 
     /// Appends packets until the chunks have at least `min_samples`, or the file ends.
     fn fill(&mut self, min_samples: usize) -> Result<(), AudioError> {
         while !self.is_finished && self.chunks[0].len() < min_samples {
+            let n_before = self.chunks[0].len();
             let has_more = self.append_packet();
             self.is_finished = !matches!(has_more, Ok(true));
-            has_more
-                .and_then(|_| limits::check_length(self.chunks[0].len()))
-                .map_err(|kind| kind.at(&self.path))?;
+            has_more.map_err(|kind| kind.at(&self.path))?;
+            self.drop_unkept(n_before);
+            limits::check_length(self.chunks[0].len()).map_err(|kind| kind.at(&self.path))?;
         }
         Ok(())
+    }
+
+    /// Takes what is not to be given out of the chunks' samples from `first` on, which are new.
+    fn drop_unkept(&mut self, first: usize) {
+        let n_new = (self.chunks[0].len() - first) as u64;
+        let [start, end] = [self.kept.start, self.kept.end]
+            .map(|edge| first + edge.saturating_sub(self.position).min(n_new) as usize);
+        for chunk in &mut self.chunks {
+            chunk.truncate(end);
+            chunk.drain(first..start);
+        }
+        self.position += n_new;
+        self.is_finished |= self.position >= self.kept.end;
     }
 
     /// Returns false at the end.

@@ -6,7 +6,7 @@
 
 use std::io::{Cursor, Read, Seek};
 
-use crate::{AudioErrorKind, unsupported};
+use crate::{AudioErrorKind, bytes::read_array, unsupported};
 
 /// A chunk length that means "see the `ds64` chunk" or, without one, "to the end of the file".
 const UNSTATED: u32 = u32::MAX;
@@ -106,10 +106,4 @@ fn mend(format: &mut Vec<u8>) -> Result<u16, AudioErrorKind> {
 fn tag_in_guid(format: &[u8]) -> Option<u16> {
     let (tag, tail) = format.get(GUID_AT..)?.split_first_chunk()?;
     tail.starts_with(GUID_TAIL).then_some(u16::from_le_bytes(*tag))
-}
-
-fn read_array<const N: usize>(file: &mut impl Read) -> Result<[u8; N], AudioErrorKind> {
-    let mut bytes = [0; N];
-    file.read_exact(&mut bytes)?;
-    Ok(bytes)
 }

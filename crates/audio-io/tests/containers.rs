@@ -1,6 +1,8 @@
 //! Joined, tagged, streamed and damaged files: each is read whole or refused, never read in part.
 #![cfg(test)]
 
+mod fuzz;
+
 use std::fs;
 
 use darboost_audio_io::{AudioErrorKind, read_native, read_start};
@@ -73,6 +75,33 @@ fn chained_files_are_refused() {
     }
     let message = read(&[OPUS, OPUS].concat()).unwrap_err().to_string();
     assert!(message.contains("in a chain"), "{message}");
+}
+
+#[test]
+fn flac_is_read_whatever_its_header_says_of_block_sizes() {
+    const SIZES_AT: usize = 8;
+    let expected = read(FLAC).unwrap();
+    let greatest = u16::from_be_bytes([FLAC[SIZES_AT + 2], FLAC[SIZES_AT + 3]]);
+    let last = (expected.len() % usize::from(greatest)) as u16;
+    for sizes in [[0, greatest], [last, greatest], [u16::MAX, greatest], [0, 0]] {
+        let mut bytes = FLAC.to_vec();
+        bytes[SIZES_AT..][..4].copy_from_slice(&sizes.map(u16::to_be_bytes).concat());
+        assert_eq!(read(&bytes).unwrap(), expected, "{sizes:?}");
+        assert!(read(&bytes[..bytes.len() - 3]).is_err(), "{sizes:?}");
+    }
+}
+
+#[test]
+fn a_damaged_flac_frame_is_an_error_as_soon_as_it_is_reached() {
+    let frames = offsets_of(b"\xff\xf8", FLAC);
+    let mut piped = FLAC.to_vec();
+    piped[22..26].fill(0);
+    for (good, frame) in [(FLAC, 0), (FLAC, 1), (&piped[..], 1)] {
+        let mut damaged = good.to_vec();
+        damaged[frames[frame] + 20] ^= 1;
+        let error = read_start(save(&damaged).path(), 16_000, 2_000).unwrap_err();
+        assert!(error.to_string().contains("a FLAC frame is damaged"), "{error}");
+    }
 }
 
 #[test]

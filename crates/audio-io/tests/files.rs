@@ -134,6 +134,46 @@ fn each_channel_reads_as_if_it_were_alone() {
     }
 }
 
+#[test]
+fn trimming_keeps_the_blocks_from_the_first_loud_one_to_the_last() {
+    const BLOCK: usize = 320;
+    let blocks = [(0.0, 30), (0.004, 2), (0.5, 9), (0.0, 4), (0.006, 1), (0.001, 20)];
+    let samples: Vec<f32> = blocks.iter().flat_map(|&(level, n)| vec![level; n * BLOCK]).collect();
+    let trimmed = |samples: &[f32], range_db| {
+        let file = save(&wav(samples, 1, 16_000));
+        let mut reader = MonoReader::open(file.path(), 16_000).unwrap();
+        reader.trim_silence(range_db).unwrap();
+        reader.read(usize::MAX).unwrap()
+    };
+    for (range_db, first, end) in [(0.0, 32, 41), (40.0, 32, 46), (45.0, 30, 46), (60.0, 30, 66)] {
+        assert_eq!(trimmed(&samples, range_db), samples[first * BLOCK..end * BLOCK], "{range_db}");
+    }
+    assert_eq!(trimmed(&[0.0; 999], 40.0), [0.0; 999]);
+}
+
+#[test]
+fn any_length_and_rates_stream_and_trim_to_a_part_of_the_whole() {
+    const RATES_HZ: [u32; 6] = [1_000, 8_000, 11_025, 16_000, 44_100, 96_000];
+    darboost_fuzz::cases(60, |random| {
+        let (from_hz, to_hz) = (*random.pick(&RATES_HZ), *random.pick(&RATES_HZ));
+        let [before, sound, after] = [0, 1, 0].map(|least| random.size(least..=3_000));
+        let mono = [vec![0.0; before], vec![0.5_f32; sound], vec![0.0; after]].concat();
+        let stereo: Vec<f32> = mono.iter().flat_map(|&sample| [sample; 2]).collect();
+        let file = save(&wav(&stereo, 2, from_hz));
+        let whole = read_mono(file.path(), to_hz).unwrap();
+        assert_eq!(whole.len(), (mono.len() * to_hz as usize).div_ceil(from_hz as usize));
+
+        let mut reader = ChannelReader::open(file.path(), to_hz).unwrap();
+        let kept = reader.trim_silence(30.0).unwrap();
+        let mut right = Vec::<f32>::new();
+        while let Some(chunks) = reader.next_chunk().unwrap() {
+            right.extend(&chunks[1]);
+        }
+        assert!(!right.is_empty());
+        assert_eq!(right, whole[kept.start as usize..kept.end as usize]);
+    });
+}
+
 /// A mono file at 16 kHz of the given codec, with `extension` after the common format fields.
 fn wav_of_codec(tag: u8, extension: &[u8], data: &[u8]) -> Vec<u8> {
     let mut format = wav::<i8>(&[], 1, 16_000)[FORMAT_AT..DATA_AT].to_vec();
@@ -187,7 +227,7 @@ fn rf64_takes_its_length_from_the_ds64_chunk() {
     };
     assert_eq!(read_at_16_khz(&rf64(6_000)).unwrap(), [0.25; 3_000]);
     let message = read_at_16_khz(&rf64(10_000_000_000)).unwrap_err().to_string();
-    assert!(message.contains("of the 5000000000 samples"), "{message}");
+    assert!(message.contains("declares 5000000000 samples"), "{message}");
 }
 
 #[test]
@@ -258,13 +298,15 @@ fn bad_files_are_named_with_their_cause() {
     let good = wav(&[1_i16; 3_000], 1, 16_000);
     let late_nan = [vec![0.0; 2_000], vec![f32::NAN]].concat();
     let overstated = patched(good.clone(), &[RIFF_LENGTH_AT], 4_000_000_036);
+    let with_no_channels = patched(good.clone(), &[FORMAT_AT], 1);
     let cases = [
         (Vec::new(), "no audio"),
         (wav::<i16>(&[], 1, 16_000), "no audio"),
         (b"path,label\n".repeat(50), "not in a supported audio format"),
         (good[..30].to_vec(), "truncated"),
         (good[..HEADER_BYTES + 4_000].to_vec(), "2000 of the 3000 samples"),
-        (patched(overstated, &[DATA_LENGTH_AT], 4_000_000_000), "of the 2000000000 samples"),
+        (patched(overstated, &[DATA_LENGTH_AT], 4_000_000_000), "declares 2000000000 samples"),
+        (with_no_channels, "cannot be decoded"),
         (wav(&late_nan, 1, 16_000), "sample 2000 is NaN"),
         (wav(&[1e30_f32], 1, 16_000), "sample 0 is 1e30"),
         (patched(good.clone(), &[RATE_AT], 1), "1 Hz is outside"),

@@ -1,17 +1,4 @@
-//! Audio deepfake detectors for candle. Each passes a correct gradient back to the waveform.
-//!
-//! ```
-//! use candle_core::{Device, Tensor};
-//! use darboost_backbones::{DetectorConfig, RawNet2Config};
-//! use darboost_nn_ops::{Parameters, Pass, Seed};
-//!
-//! let parameters = Parameters::new(Seed::new(0), &Device::Cpu);
-//! let detector = DetectorConfig::RawNet2(RawNet2Config::small()).build(16_000, &parameters.scope())?;
-//!
-//! let clips = Tensor::from_vec(Seed::new(1).normal(4 * 16_000), (4, 16_000), &Device::Cpu)?;
-//! assert_eq!(detector.logits(&clips, Pass::Eval)?.dims(), [4, 2]);
-//! # Ok::<(), darboost_nn_ops::Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod aasist;
 mod detector;
@@ -21,6 +8,8 @@ mod import;
 mod rawnet2;
 
 pub use aasist::{Aasist, AasistConfig, BackEnd, BackEndConfig, GraphDropout};
+pub use candle_core;
+pub use darboost_nn_ops as nn_ops;
 pub use darboost_nn_ops::{ConvShape, NormPlacement, ResidualEntry};
 pub use detector::{Detector, DetectorConfig};
 pub use front_end::{

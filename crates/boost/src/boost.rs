@@ -6,12 +6,12 @@ use darboost_dsp_kernels::{
 };
 use darboost_nn_ops::{Operation, expect_shape, upload};
 
-use crate::BoostConfig;
 use crate::cascade::Cascades;
 use crate::clips::per_clip;
 use crate::isd::Isd;
 use crate::lnl::Lnl;
 use crate::ssi::Ssi;
+use crate::{BoostConfig, NoiseSource};
 
 /// The three distortions at one sample rate. It has no weights and no state.
 #[derive(Clone, Debug)]
@@ -114,33 +114,30 @@ impl Boost {
             draw.detach().to_dtype(clips.dtype())
         };
 
-        let lnl_notches = self.cascades(&shapes.lnl_center_hz, &shapes.lnl_width_hz)?;
-        let lnl_gain_db = constant("lnl_gain_db", &draws.lnl_gain_db, lnl_orders)?;
+        let lnl = lnl_view(
+            clips,
+            self.cascades(&shapes.lnl_center_hz, &shapes.lnl_width_hz)?,
+            &constant("lnl_gain_db", &draws.lnl_gain_db, lnl_orders)?,
+        )?;
+        let source = match self.config.noise_source {
+            NoiseSource::Clip => clips,
+            NoiseSource::Lnl => &lnl,
+        };
         let isd = Isd {
-            clips: clips.clone(),
+            clips: source.clone(),
             density: shapes.isd_density.clone(),
             gain: constant("isd_gain", &draws.isd_gain, 1)?,
             uniform: constant("isd_uniform", &draws.isd_uniform, samples)?,
             factor: constant("isd_factor", &draws.isd_factor, samples)?,
             softness: isd_softness,
         };
-        let ssi_notches = self.cascades(&shapes.ssi_center_hz, &shapes.ssi_width_hz)?;
-        let white = constant("ssi_white", &draws.ssi_white, samples)?;
-        let snr_db = constant("ssi_snr_db", &draws.ssi_snr_db, 1)?;
-
-        #[cfg(feature = "cuda")]
-        if darboost_nn_ops::cuda::takes(clips) {
-            return Ok(Views {
-                lnl: crate::cuda::lnl(clips, lnl_notches, &lnl_gain_db)?,
-                isd: isd.apply()?,
-                ssi: crate::cuda::ssi(clips, ssi_notches, &white, snr_db)?,
-            });
-        }
-        let lnl_taps =
-            lnl_notches.apply()?.broadcast_mul(&amplitude(&lnl_gain_db)?.unsqueeze(2)?)?;
-        let lnl = Lnl { clips: clips.clone(), taps: lnl_taps };
-        let ssi = Ssi { clips: clips.clone(), taps: ssi_notches.apply()?, white, snr_db };
-        Ok(Views { lnl: lnl.apply()?, isd: isd.apply()?, ssi: ssi.apply()? })
+        let ssi = ssi_view(
+            source,
+            self.cascades(&shapes.ssi_center_hz, &shapes.ssi_width_hz)?,
+            constant("ssi_white", &draws.ssi_white, samples)?,
+            constant("ssi_snr_db", &draws.ssi_snr_db, 1)?,
+        )?;
+        Ok(Views { lnl, isd: isd.apply()?, ssi })
     }
 
     /// The impulse responses of notch cascades with a peak gain of 1: `[.., bands]` to `[.., taps]`.
@@ -161,6 +158,23 @@ impl Boost {
             sample_rate_hz: self.sample_rate_hz.into(),
         })
     }
+}
+
+fn lnl_view(clips: &Tensor, notches: Cascades, gain_db: &Tensor) -> Result<Tensor> {
+    #[cfg(feature = "cuda")]
+    if darboost_nn_ops::cuda::takes(clips) {
+        return crate::cuda::lnl(clips, notches, gain_db);
+    }
+    let taps = notches.apply()?.broadcast_mul(&amplitude(gain_db)?.unsqueeze(2)?)?;
+    Lnl { clips: clips.clone(), taps }.apply()
+}
+
+fn ssi_view(clips: &Tensor, notches: Cascades, white: Tensor, snr_db: Tensor) -> Result<Tensor> {
+    #[cfg(feature = "cuda")]
+    if darboost_nn_ops::cuda::takes(clips) {
+        return crate::cuda::ssi(clips, notches, &white, snr_db);
+    }
+    Ssi { clips: clips.clone(), taps: notches.apply()?, white, snr_db }.apply()
 }
 
 pub(crate) fn amplitude(gain_db: &Tensor) -> Result<Tensor> {

@@ -21,6 +21,18 @@ pub struct BoostConfig {
     pub isd_softness: f64,
     /// The signal-to-noise ratio of SSI.
     pub ssi_snr_db: Interval,
+    /// What ISD and SSI add their noise to.
+    pub noise_source: NoiseSource,
+}
+
+/// What ISD and SSI add their noise to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NoiseSource {
+    /// The clip itself, so that the three views are parallel.
+    Clip,
+    /// The LnL view, as in RawBoost's algorithms 5 and 6. Its notches are then in every view.
+    Lnl,
 }
 
 impl Default for BoostConfig {
@@ -33,6 +45,7 @@ impl Default for BoostConfig {
             isd_gain: Interval(0.0, 5.0),
             isd_softness: 0.1,
             ssi_snr_db: Interval(0.0, 40.0),
+            noise_source: NoiseSource::Clip,
         }
     }
 }

@@ -3,7 +3,7 @@
 
 use candle_core::{Device, Result, Tensor};
 use darboost_boost::{Boost, BoostConfig, Seed, Shapes, Views};
-use darboost_nn_ops::check::against_plain;
+use darboost_nn_ops::check::{Case, against_plain};
 use darboost_nn_ops::{Init, Scope};
 
 const SEEDS: [u64; 3] = [1, 2, 3];
@@ -76,4 +76,19 @@ fn a_clips_draws_follow_from_its_seed_alone() -> Result<()> {
     let mean_square = batch.isd_factor.sqr()?.mean_all()?.to_scalar::<f32>()?;
     assert!((mean_square - 1.0 / 9.0).abs() < 0.003);
     Ok(())
+}
+
+#[test]
+fn kernels_match_plain_forms_at_any_size() {
+    darboost_fuzz::cases(12, |random| {
+        let (samples, taps) = (random.size(40..=5_000), random.size(9..=120));
+        let level = *random.pick(&[0.02, 0.7]);
+        let config = BoostConfig { bands: 2, taps, lnl_orders: 3, ..Default::default() };
+        let boost = Boost::new(&config, 16_000).unwrap();
+        let case = Case::new("views", move |scope| {
+            Ok(Tensor::stack(&views(scope, &boost, samples, level)?.all(), 1)?)
+        });
+        let outcome = case.with_kinks().run(&Device::Cpu).unwrap();
+        assert!(outcome.passed(), "{samples}, {taps}: {:#?}", outcome.report.beyond(1e-4));
+    });
 }

@@ -10,6 +10,7 @@ use crate::{
     columns,
     list::List,
     score_file::{parse_number, parse_scores},
+    spelling::is_same_value,
     subset::Membership,
     table::Table,
     text::{Layout, Text},
@@ -98,7 +99,7 @@ impl AsvTrials {
         let theirs =
             attacks(&scored.conditions, scored.labels.iter().map(|&it| it == Label::Spoof));
         if let (Some(&found), Some(&wanted)) = (own.first(), theirs.first())
-            && !own.iter().any(|attack| theirs.contains(attack))
+            && !own.iter().any(|attack| theirs.iter().any(|it| is_same_value(it, attack)))
         {
             let (found, wanted) = (found.to_owned(), wanted.to_owned());
             return Err(CorpusError::OtherAttacks { path: self.path.clone(), found, wanted });
@@ -168,7 +169,7 @@ fn attacks(conditions: &[Condition], is_spoof: impl Iterator<Item = bool>) -> Ve
     let values = condition.values.iter().zip(is_attack).filter(|&(_, is_attack)| is_attack);
     values
         .map(|(value, _)| value.as_str())
-        .filter(|value| !["", "-", "spoof"].contains(value))
+        .filter(|value| !["", "-", "spoof"].iter().any(|it| it.eq_ignore_ascii_case(value)))
         .collect()
 }
 

@@ -3,6 +3,8 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
+use crate::spelling::is_same_value;
+
 /// A column with more values than this identifies recordings, however large the corpus.
 const MAX_VALUES: usize = 128;
 /// Up to this many values make a readable table, however small the corpus.
@@ -44,15 +46,20 @@ pub(crate) struct Condition {
 
 impl Condition {
     /// Takes one value for each trial. A column that turns out to be an identifier keeps none.
+    /// Of values that differ only in letter case, the first stands for all.
     pub(crate) fn new<'a>(name: &str, cells: impl ExactSizeIterator<Item = &'a str>) -> Self {
         let max_values = (cells.len() / MIN_TRIALS_PER_VALUE).clamp(FEW_VALUES, MAX_VALUES);
         let mut known = HashMap::default();
-        let (mut values, mut codes) = (Vec::new(), Vec::with_capacity(cells.len()));
+        let (mut values, mut codes) = (Vec::<&str>::new(), Vec::with_capacity(cells.len()));
         for cell in cells {
             // Codes wrap only where there are too many values to keep them.
             codes.push(*known.entry(cell).or_insert_with(|| {
-                values.push(cell);
-                (values.len() - 1) as u8
+                let groups = Some(&values).filter(|it| it.len() <= max_values);
+                let same = groups.and_then(|it| it.iter().position(|it| is_same_value(it, cell)));
+                same.unwrap_or_else(|| {
+                    values.push(cell);
+                    values.len() - 1
+                }) as u8
             }));
         }
         let n_values = values.len();
@@ -73,7 +80,7 @@ impl Condition {
     }
 
     pub(crate) fn code_of(&self, value: &str) -> Option<u8> {
-        self.values.iter().position(|known| known == value).map(|code| code as u8)
+        self.values.iter().position(|known| is_same_value(known, value)).map(|code| code as u8)
     }
 
     /// Takes the trials of each class in ascending order.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::{
     CorpusError, RowError,
-    rows::Rows,
+    rows::{Rows, is_padding},
     text::{MAX_BYTES, Start, Text},
 };
 
@@ -141,8 +141,9 @@ fn split(content: &str, line: Range<usize>, delimiter: u8, fields: &mut Vec<Rang
         if let [first, .., last] | [first @ last] = bytes[field.clone()]
             && !(first.is_ascii_graphic() && last.is_ascii_graphic())
         {
-            let text = content[field].trim_start();
-            field = field_end - text.len()..field_end - text.len() + text.trim_end().len();
+            let text = content[field].trim_start_matches(is_padding);
+            let start = field_end - text.len();
+            field = start..start + text.trim_end_matches(is_padding).len();
         }
         if delimiter != b' ' || !field.is_empty() {
             fields.push(field);

@@ -99,6 +99,11 @@ impl Description {
         BUILT_IN.iter().map(|&(name, _)| name).collect()
     }
 
+    /// The TOML of a description that is built in, with its comments.
+    pub fn text(name: &str) -> Option<&'static str> {
+        BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|&(_, text)| text)
+    }
+
     /// A description that is built in, or one from a path that ends in `.toml`.
     ///
     /// # Errors

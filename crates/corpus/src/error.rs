@@ -239,7 +239,8 @@ pub enum CorpusError {
 
 impl CorpusError {
     pub(crate) fn too_large(path: &Path) -> Self {
-        Self::Read { path: path.to_owned(), cause: io::ErrorKind::FileTooLarge.into() }
+        let cause = io::Error::new(io::ErrorKind::FileTooLarge, "a table must be under 4 GiB");
+        Self::Read { path: path.to_owned(), cause }
     }
 }
 
@@ -250,6 +251,9 @@ pub enum RowError {
     /// The bytes are not UTF-8.
     #[error("this is not UTF-8 text; save the file as UTF-8")]
     NotUtf8,
+    /// The file starts with bytes that no text has.
+    #[error("this is not a text file; unpack an archive, and save a spreadsheet as CSV in UTF-8")]
+    NotText,
     /// The table starts with neither a known header nor a row of a known form.
     #[error("expected {0}")]
     UnknownLayout(String),

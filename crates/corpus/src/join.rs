@@ -1,15 +1,17 @@
 //! Matching the rows of a score file with those of its key, by id.
 
-use std::path::Path;
+use std::{cell::LazyCell, path::Path};
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 
-use crate::{CorpusError, RowError, key::Key, score_file::ScoreFile};
+use crate::{
+    CorpusError, RowError, id_index::IdIndex, key::Key, score_file::ScoreFile, spelling::plain_id,
+};
 
 /// How closely the ids of a score file must follow those of its key.
 #[derive(Clone, Copy)]
 pub(crate) enum Ids {
+    /// They may differ only as two spellings of one path do.
     Exact,
     /// They may have folders in front, and an extension more or less. Scoring scripts differ there,
     /// and the ids of a published corpus leave no doubt.
@@ -25,11 +27,11 @@ pub(crate) fn file_rows(
 ) -> Result<Vec<Option<u32>>, CorpusError> {
     let (index, own_labels) = rayon::join(|| key.index(), || file.labels());
     let (index, own_labels) = (index?, own_labels?);
-    // Alone in their loop, the look-ups overlap their cache misses.
-    let rows = (0..file.table.n_rows()).into_par_iter();
-    let matches: Vec<_> = rows.map(|row| index.get(file.id(row)).map(|&row| row as u32)).collect();
+    let matches = index.get_all(file.table.n_rows(), |row| file.id(row));
 
     let extension = Path::new(key.id(0)).extension().and_then(|it| it.to_str());
+    let respelled: LazyCell<HashMap<String, usize>, _> =
+        LazyCell::new(|| (0..key.table.n_rows()).map(|row| (plain_id(key.id(row)), row)).collect());
     let mut file_row_of = vec![None; key.table.n_rows()];
     for (row, key_row) in matches.into_iter().enumerate() {
         let id = || file.id(row).to_owned();
@@ -37,7 +39,8 @@ pub(crate) fn file_rows(
             Ids::Exact => None,
             Ids::AsFileNames => find_file_name(&index, file.id(row), extension),
         });
-        let Some(key_row) = key_row else {
+        let Some(key_row) = key_row.or_else(|| respelled.get(&plain_id(file.id(row))).copied())
+        else {
             let example = key.id(0).to_owned();
             return Err(file.table.error(row, RowError::NotInKey { id: id(), example }));
         };
@@ -52,11 +55,7 @@ pub(crate) fn file_rows(
 }
 
 /// Finds the end of `path` that is an id, once it has the extension of the key's ids.
-fn find_file_name(
-    index: &HashMap<&str, usize>,
-    path: &str,
-    extension: Option<&str>,
-) -> Option<usize> {
+fn find_file_name(index: &IdIndex, path: &str, extension: Option<&str>) -> Option<usize> {
     let path = path.replace('\\', "/");
     let name = match extension {
         Some(extension) => {
@@ -66,5 +65,5 @@ fn find_file_name(
         None => Path::new(&path).with_extension("").to_string_lossy().into_owned(),
     };
     let starts = name.rmatch_indices('/').map(|(slash, _)| slash + 1).chain([0]);
-    starts.into_iter().find_map(|start| index.get(&name[start..]).copied())
+    starts.into_iter().find_map(|start| index.get(&name[start..]))
 }

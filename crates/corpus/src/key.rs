@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
-
 use crate::{
     CorpusError, Label, RowError, Split, columns,
+    id_index::IdIndex,
     table::Table,
     text::{Layout, Text},
 };
@@ -59,7 +58,7 @@ impl Key {
     }
 
     /// Maps ids to rows, and refuses empty and repeated ids.
-    pub(crate) fn index(&self) -> Result<HashMap<&str, usize>, CorpusError> {
+    pub(crate) fn index(&self) -> Result<IdIndex<'_>, CorpusError> {
         self.table.index(|row| self.id(row))
     }
 }

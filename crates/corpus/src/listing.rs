@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     CorpusError, Counts, Label, Manifest, Split, Trial, description::Origins, key::Key,
-    list::ListFile, manifest::audio_path, text::Text,
+    list::ListFile, spelling::audio_path, text::Text,
 };
 
 /// The trials of one split, whether or not their audio is there.

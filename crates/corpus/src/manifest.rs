@@ -8,8 +8,12 @@ use std::{
 use rayon::prelude::*;
 
 use crate::{
-    AsvTrials, CorpusError, Description, Listing, Scope, Split, Trial, key::Key, list::ListFile,
-    scope::IN_SUBSETS, text::Text,
+    AsvTrials, CorpusError, Description, Listing, Scope, Split, Trial,
+    key::Key,
+    list::ListFile,
+    scope::IN_SUBSETS,
+    spelling::{audio_path, plain_id},
+    text::Text,
 };
 
 /// A [table](crate#tables) of recordings with the columns `path` and `label`, and optionally
@@ -40,8 +44,9 @@ impl Manifest {
     /// or listed twice.
     pub fn open(path: &Path) -> Result<Self, CorpusError> {
         let key = Key::parse(Text::read(&Key::file_of(path))?)?;
-        key.index()?;
         let table = &key.table;
+        let plain_ids: Vec<String> = (0..table.n_rows()).map(|row| plain_id(key.id(row))).collect();
+        table.index(|row| &plain_ids[row])?;
         let folder = table.path().parent().unwrap_or(Path::new(""));
         let conditions = &key.conditions;
         let trial = |row| Trial {
@@ -194,9 +199,4 @@ impl Manifest {
         missing.iter().for_each(|trial| *self.n_missing.entry(trial.split).or_default() += 1);
         Ok(())
     }
-}
-
-/// Either kind of slash separates folders.
-pub(crate) fn audio_path(folder: &Path, name: &str) -> PathBuf {
-    folder.join(name.replace(['/', '\\'], std::path::MAIN_SEPARATOR_STR))
 }

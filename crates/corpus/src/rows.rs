@@ -37,7 +37,8 @@ impl<'a> Rows<'a> {
     pub(crate) fn fields(&self) -> impl Iterator<Item = &str> {
         // A run of spaces is one separator.
         let keep_empty = self.delimiter != b' ';
-        self.record.iter().map(str::trim).filter(move |field| keep_empty || !field.is_empty())
+        let fields = self.record.iter().map(|field| field.trim_matches(is_padding));
+        fields.filter(move |field| keep_empty || !field.is_empty())
     }
 
     /// Whether a field holds further lines with separators in them, as a stray quote would cause.
@@ -49,6 +50,11 @@ impl<'a> Rows<'a> {
                 later_lines.any(|byte| byte == self.delimiter)
             })
     }
+}
+
+/// Files that were joined end to end have byte-order marks in the middle.
+pub(crate) fn is_padding(letter: char) -> bool {
+    letter.is_whitespace() || letter == '\u{feff}'
 }
 
 fn is_line_break(byte: u8) -> bool {

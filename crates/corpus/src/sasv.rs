@@ -78,13 +78,13 @@ fn join(scores: &Table, key: &Table) -> Result<Vec<Speaker>, CorpusError> {
         rayon::join(|| scores.index(|row| &score_pairs[row]), || key.index(|row| &key_pairs[row]));
     let (scored, known) = (scored?, known?);
     let speakers = Speaker::of_column(key, key.require(ASV_LABEL)?)?;
-    let speaker = |(row, pair): (usize, &String)| match known.get(pair.as_str()) {
-        Some(&key_row) => Ok(speakers[key_row]),
+    let speaker = |(row, pair): (usize, &String)| match known.get(pair) {
+        Some(key_row) => Ok(speakers[key_row]),
         None => Err(scores
             .error(row, RowError::NotInKey { id: pair.clone(), example: key_pairs[0].clone() })),
     };
     let joined = score_pairs.iter().enumerate().map(speaker).collect::<Result<_, _>>()?;
-    match key_pairs.iter().find(|pair| !scored.contains_key(pair.as_str())) {
+    match key_pairs.iter().find(|pair| scored.get(pair).is_none()) {
         None => Ok(joined),
         Some(pair) => Err(CorpusError::MissingScores {
             path: scores.path().to_owned(),

@@ -45,7 +45,7 @@ impl ScoredTrials {
             Condition::new(name, trials.iter().map(|trial| trial.conditions[column].as_str()))
         });
         Ok(Self::assemble(
-            trials.iter().map(|trial| &trial.id).collect(),
+            record(trials.iter().map(|trial| trial.id.as_str())),
             trials.iter().map(|trial| trial.label).collect(),
             scores.to_vec(),
             conditions.collect(),
@@ -91,6 +91,9 @@ impl ScoredTrials {
     /// - A column that identifies recordings rather than grouping them has no groups. That is one
     ///   with over 128 values, or with over 20 values and fewer than 20 trials for each on average.
     pub fn breakdown(&self) -> Vec<Group> {
+        if self.conditions.is_empty() {
+            return Vec::new();
+        }
         let is_member = self.member_test(self.scope.subset.as_deref());
         let members = self.ranked.iter().copied().filter(|&(_, index)| is_member(index));
         let (bonafide, spoof): (Vec<_>, Vec<_>) =
@@ -119,7 +122,7 @@ impl ScoredTrials {
         let conditions = file.conditions().map(|(column, name)| {
             Condition::new(name, rows.clone().map(|row| file.text(row, column)))
         });
-        let ids = rows.clone().map(|row| file.id(row)).collect();
+        let ids = record(rows.clone().map(|row| file.id(row)));
         Ok(Self::assemble(ids, labels, file.scores.clone(), conditions.collect()))
     }
 
@@ -131,24 +134,23 @@ impl ScoredTrials {
         file_row_of: &[Option<u32>],
         n_missing: usize,
     ) -> (Self, Vec<usize>) {
-        let pairs = file_row_of.iter().enumerate();
-        let (key_rows, file_rows): (Vec<usize>, Vec<usize>) =
-            pairs.filter_map(|(key_row, &row)| Some((key_row, row? as usize))).unzip();
+        let mut key_rows = Vec::with_capacity(file.scores.len());
+        key_rows.extend((0..file_row_of.len()).filter(|&row| file_row_of[row].is_some()));
+        let file_rows = || key_rows.iter().map(|&row| file_row_of[row].unwrap_or(0) as usize);
         let of_key = key.conditions.par_iter().map(|(column, name)| {
             Condition::new(name, key_rows.iter().map(|&row| key.table.cell(row, *column)))
         });
-        let ids = || key_rows.iter().map(|&row| key.id(row)).collect();
-        let (mut conditions, ids): (Vec<_>, _) = rayon::join(|| of_key.collect(), ids);
+        let ids = || record(key_rows.iter().map(|&row| key.id(row)));
+        let scores = || file_rows().map(|row| file.scores[row]).collect();
+        let ((mut conditions, scores), ids): ((Vec<_>, _), _) =
+            rayon::join(|| rayon::join(|| of_key.collect(), scores), ids);
         for (column, name) in file.conditions() {
             if conditions.iter().all(|condition: &Condition| condition.name != name) {
-                conditions.push(Condition::new(
-                    name,
-                    file_rows.iter().map(|&row| file.text(row, column)),
-                ));
+                conditions
+                    .push(Condition::new(name, file_rows().map(|row| file.text(row, column))));
             }
         }
         let labels = key_rows.iter().map(|&row| key.labels[row]).collect();
-        let scores = file_rows.iter().map(|&row| file.scores[row]).collect();
         let mut scored = Self::assemble(ids, labels, scores, conditions);
         scored.scope.n_missing = scored.scope.n_missing.max(n_missing);
         (scored, key_rows)
@@ -218,7 +220,9 @@ impl ScoredTrials {
         trials: impl Iterator<Item = Ranked>,
     ) -> (Vec<f64>, Vec<f64>) {
         let is_member = self.member_test(subset);
-        let (mut bonafide, mut spoof) = (Vec::new(), Vec::new());
+        let n_bonafide = self.labels.iter().filter(|&&label| label == Label::Bonafide).count();
+        let [mut bonafide, mut spoof] =
+            [n_bonafide, self.labels.len() - n_bonafide].map(Vec::with_capacity);
         for (score, index) in trials.filter(|&(_, index)| is_member(index)) {
             match self.labels[index] {
                 Label::Bonafide => bonafide.push(score),
@@ -231,4 +235,11 @@ impl ScoredTrials {
     fn member_test(&self, subset: Option<&str>) -> impl Fn(usize) -> bool {
         Membership::test(self.membership.as_ref(), subset)
     }
+}
+
+/// Sized beforehand: for millions of trials, touching fresh memory costs more than a second pass.
+fn record<'a>(ids: impl ExactSizeIterator<Item = &'a str> + Clone) -> StringRecord {
+    let mut record = StringRecord::with_capacity(ids.clone().map(str::len).sum(), ids.len());
+    record.extend(ids);
+    record
 }

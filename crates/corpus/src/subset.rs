@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::{CorpusError, Counts, Description, RowError, Split, table::Table};
+use crate::{
+    CorpusError, Counts, Description, RowError, Split, spelling::contains_part, table::Table,
+};
 
 /// The name that stands for the plain mean of the results on every named subset.
 pub const MEAN_SUBSET: &str = "mean";
@@ -85,7 +87,7 @@ impl Description {
         for (index, subset) in self.subsets_of(split).iter().enumerate() {
             let kinds: [(_, Passes); 3] = [
                 (&subset.keep, is_among),
-                (&subset.contain, |cell, parts| parts.iter().any(|part| cell.contains(part))),
+                (&subset.contain, |cell, parts| parts.iter().any(|part| contains_part(cell, part))),
                 (&subset.drop, |cell, values| !is_among(cell, values)),
             ];
             for (columns, passes) in kinds {

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use foldhash::{HashMap, HashMapExt};
-
 use crate::{
     CorpusError, RowError,
     cells::Cells,
     columns,
+    id_index::IdIndex,
     text::{Layout, Text},
 };
 
@@ -77,19 +76,9 @@ impl Table {
     /// Maps each row's id to the row, and refuses empty and repeated ids.
     pub(crate) fn index<'a>(
         &self,
-        id_of_row: impl Fn(usize) -> &'a str,
-    ) -> Result<HashMap<&'a str, usize>, CorpusError> {
-        let mut rows = HashMap::with_capacity(self.n_rows());
-        for row in 0..self.n_rows() {
-            let id = id_of_row(row);
-            if id.is_empty() {
-                return Err(self.error(row, RowError::EmptyId));
-            }
-            if rows.insert(id, row).is_some() {
-                return Err(self.error(row, RowError::DuplicateId(id.to_owned())));
-            }
-        }
-        Ok(rows)
+        id_of_row: impl Fn(usize) -> &'a str + Send + Sync + 'a,
+    ) -> Result<IdIndex<'a>, CorpusError> {
+        IdIndex::new(self.n_rows(), id_of_row).map_err(|(row, cause)| self.error(row, cause))
     }
 
     pub(crate) fn keep_rows(&mut self, rows: &[usize]) {

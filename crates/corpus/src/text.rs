@@ -67,24 +67,33 @@ pub(crate) struct Start {
 
 impl Text {
     pub(crate) fn read(path: &Path) -> Result<Self, CorpusError> {
-        let path = path.to_owned();
-        let bytes = match decode(&path, MAX_BYTES) {
-            Ok(bytes) if bytes.len() < MAX_BYTES => bytes,
-            Ok(_) => return Err(CorpusError::too_large(&path)),
-            Err(cause) => return Err(CorpusError::Read { path, cause }),
+        let unreadable = |cause| CorpusError::Read { path: path.to_owned(), cause };
+        let at_fault = |bytes: &[u8], offset, cause| {
+            let line = line_number(bytes, offset);
+            Err(CorpusError::Row { path: path.to_owned(), line, cause })
         };
+        let (mut bytes, rest) = open(path).map_err(unreadable)?;
+        // An archive of a whole corpus is refused before its gigabytes are read.
+        if let Some(offset) = memchr::memchr(0, &bytes) {
+            return at_fault(&bytes, offset, RowError::NotText);
+        }
+        let file_bytes = path.metadata().map_err(unreadable)?.len();
+        if file_bytes < MAX_BYTES as u64 {
+            bytes.try_reserve(file_bytes as usize).map_err(|cause| unreadable(cause.into()))?;
+            rest.take(MAX_BYTES as u64).read_to_end(&mut bytes).map_err(unreadable)?;
+        }
+        if file_bytes.max(bytes.len() as u64) >= MAX_BYTES as u64 {
+            return Err(CorpusError::too_large(path));
+        }
         match String::from_utf8(bytes) {
-            Ok(content) => Ok(Self { path, content }),
-            Err(error) => {
-                let line = line_number(error.as_bytes(), error.utf8_error().valid_up_to());
-                Err(CorpusError::Row { path, line, cause: RowError::NotUtf8 })
-            }
+            Ok(content) => Ok(Self { path: path.to_owned(), content }),
+            Err(it) => at_fault(it.as_bytes(), it.utf8_error().valid_up_to(), RowError::NotUtf8),
         }
     }
 
     /// What [`Self::head`] would give for a file, or nothing if it cannot be read.
     pub(crate) fn head_of(path: &Path) -> String {
-        String::from_utf8_lossy(&decode(path, HEAD_BYTES).unwrap_or_default()).into_owned()
+        open(path).map(|(head, _)| String::from_utf8_lossy(&head).into_owned()).unwrap_or_default()
     }
 
     /// Enough of the start to recognise the file by.
@@ -149,14 +158,13 @@ impl Text {
     }
 }
 
-/// The file as UTF-8, if it has no byte-order mark that says otherwise.
-fn decode(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
+/// The head of the file and the rest, as UTF-8 if it has no byte-order mark that says otherwise.
+fn open(path: &Path) -> io::Result<(Vec<u8>, impl Read)> {
     let file = File::open(path)?;
-    let mut bytes = Vec::new();
-    bytes.try_reserve(max_bytes.min(file.metadata()?.len() as usize))?;
-    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-    decoder.take(max_bytes as u64).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+    let mut head = Vec::new();
+    text.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head)?;
+    Ok((head, text))
 }
 
 fn lower_case(names: &[&str]) -> Vec<String> {

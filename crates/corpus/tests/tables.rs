@@ -1,6 +1,8 @@
 //! Manifests, keys and score files, through the public API.
 #![cfg(test)]
 
+mod random;
+
 use std::path::{Path, PathBuf};
 
 use darboost_corpus::{CorpusError, Label, Manifest, ScoredTrials, Split, Trial, write_scores};
@@ -21,7 +23,7 @@ impl Folder {
 
     fn save(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
         let path = self.0.path().join(name);
-        std::fs::write(&path, bytes).unwrap();
+        darboost_fuzz::replace(&path, bytes.as_ref());
         path
     }
 
@@ -78,6 +80,29 @@ fn paths_may_be_absolute_or_use_backslashes() {
 }
 
 #[test]
+fn accents_find_their_files_and_scores_in_either_unicode_form() {
+    let (composed, decomposed) = ("\u{e9}", "e\u{301}");
+    let folder = Folder::new();
+    std::fs::create_dir(folder.0.path().join(composed)).unwrap();
+    folder.save(&format!("{composed}/{decomposed}.wav"), "found");
+    for (listed, scored) in [(composed, decomposed), (decomposed, composed)] {
+        let key = format!("path,label\n{listed}/{listed}.wav,real\nb.wav,fake\n");
+        let manifest = folder.manifest(&key).unwrap();
+        assert_eq!(std::fs::read(&manifest.trials()[0].path).unwrap(), b"found");
+        let scores = format!("{scored}\\{scored}.wav 2\n./b.wav 1\n");
+        assert_eq!(folder.scores(scores, Some(&key)).unwrap().by_label(), (vec![2.0], vec![1.0]));
+    }
+}
+
+#[test]
+fn conditions_that_differ_in_letter_case_are_one() {
+    let scores = "id,label,score,city\na,real,1,-\nb,fake,2,Évry\nc,fake,3,éVRY\n";
+    let groups = Folder::new().scores(scores, None).unwrap().breakdown();
+    let [group] = &groups[..] else { panic!("{groups:?}") };
+    assert_eq!((&*group.value, &*group.spoof), ("Évry", &[2.0, 3.0][..]));
+}
+
+#[test]
 fn manifests_read_the_same_however_they_were_saved() {
     let separated_by =
         |separator| MANIFEST.replace(',', separator).replace(&format!("c{separator}1"), "c,1");
@@ -97,6 +122,7 @@ fn manifests_read_the_same_however_they_were_saved() {
             .replace("bonafide", "Bona-Fide")
             .replace("spoof", "DEEPFAKE")
             .replace("eval", "Test"),
+        MANIFEST.replace("voix/", "\u{feff}path,label,split,attack\nvoix/"),
         MANIFEST.replace("voix/", "path,label,split,attack\nvoix/"),
     ];
     let utf16 = "\u{feff}".encode_utf16().chain(MANIFEST.encode_utf16());
@@ -117,7 +143,7 @@ fn manifests_read_the_same_however_they_were_saved() {
 
 #[test]
 fn faulty_manifests_name_the_line_and_cause() {
-    let cases: [(&[u8], &str); 14] = [
+    let cases: [(&[u8], &str); 16] = [
         (b"", "manifest.csv lists no trials"),
         (b"path,label\n", "lists no trials"),
         (b"\npath,kind\na,real\n", "line 2: expected a header"),
@@ -128,6 +154,8 @@ fn faulty_manifests_name_the_line_and_cause() {
         (b"path,label\ra,real\rb,maybe\r", "line 3: the label `maybe`"),
         (b"path,label,split\na,real,holdout\n", "line 2: the split `holdout`"),
         (b"path,label\na,real\na,fake\n", "line 3: `a` is listed twice"),
+        (b"path,label\nx/a,real\n.\\x\\a,fake\n", "line 3: `x/a` is listed twice"),
+        (b"PK\x03\x04\x14\0", "line 1: this is not a text file"),
         (b"path,label\n,real\n", "line 2: the path or id is empty"),
         (b"path,label\na,b.wav,real\n", "line 2: found 3 fields where the table has 2"),
         (b"path,label,note\na,real,\"x\nb,fake,y\n", "line 2: a quote opens here"),

@@ -4,9 +4,10 @@ use candle_core::{Device, Result, Tensor};
 use darboost_boost::{Boost, Shapes, Views};
 use darboost_dsp_kernels::scale_frequency_hz;
 use darboost_generator::{Controls, Generator};
-use darboost_nn_ops::{Error, Mode, Scope, Seed, upload};
-use darboost_router::{Router, Routing, mix};
+use darboost_nn_ops::{Error, Mode, Scope, Seed, check_setting, upload};
+use darboost_router::{BalancedRouter, Choice, Router, Routing, mix};
 
+use crate::steering::{Steering, soften};
 use crate::{DarBoostConfig, Mixing, ShapeSource};
 
 const VIEWS: usize = 3;
@@ -18,7 +19,15 @@ pub struct DarBoost {
     sample_rate_hz: u32,
     boost: Boost,
     generator: Option<Generator>,
-    router: Option<Router>,
+    mixer: Mixer,
+    steering: Option<Steering>,
+}
+
+#[derive(Clone, Debug)]
+enum Mixer {
+    Router(Router),
+    Balanced(BalancedRouter),
+    Equal,
 }
 
 /// Every random value of one pass.
@@ -26,8 +35,12 @@ pub struct DarBoost {
 pub struct Draws {
     /// The distortions' intensities and noise.
     pub distortions: darboost_boost::Draws,
-    /// The shapes, where they are drawn and not generated.
+    /// Uniform shapes, unless the generator alone chooses them.
     pub controls: Option<Controls>,
+    /// Each clip's share of the strength, `[batch, 1]`, if that is steered.
+    pub severity: Option<Tensor>,
+    /// The noise by which a balanced router chooses, `[batch, 3]`.
+    pub choice: Option<Tensor>,
 }
 
 /// An augmented batch, and how it came about.
@@ -41,18 +54,18 @@ pub struct Augmented {
     pub mix: Tensor,
     /// Where each distortion acted.
     pub shapes: Shapes,
-    /// The clips under each distortion alone.
+    /// The clips under each distortion.
     pub views: Views,
     /// The generator's own outputs, if there is one.
     pub controls: Option<Controls>,
-    /// The router's own weights, `[batch, 3]`, if there is one.
+    /// The router's own weights or chances, `[batch, 3]`, if there is one.
     pub routing: Option<Tensor>,
     /// The strength that feedback had reached, a scalar, if the recipe is steered.
     pub strength: Option<Tensor>,
 }
 
 impl DarBoost {
-    /// Creates the weights under `generator.` and `router.`, where the config uses them.
+    /// Creates the weights under `generator.` and `router.`, and `strength`, where the config uses them.
     pub fn new(
         config: &DarBoostConfig,
         sample_rate_hz: u32,
@@ -63,13 +76,21 @@ impl DarBoost {
         let (orders, bands) = (config.distortions.lnl_orders, config.distortions.bands);
         let generator =
             || Generator::new(&config.generator, orders, bands, &scope.child("generator"));
-        let router = || Router::new(&config.router, VIEWS, &scope.child("router"));
+        let router = scope.child("router");
+        let steering = || Steering::new(config.steering, scope);
         Ok(Self {
             config: config.clone(),
             sample_rate_hz,
             boost,
-            generator: (config.shapes == ShapeSource::Generator).then(generator).transpose()?,
-            router: (config.mixing == Mixing::Router).then(router).transpose()?,
+            generator: (config.shapes != ShapeSource::Uniform).then(generator).transpose()?,
+            mixer: match config.mixing {
+                Mixing::Router => Mixer::Router(Router::new(&config.router, VIEWS, &router)?),
+                Mixing::Balanced => {
+                    Mixer::Balanced(BalancedRouter::new(&config.router, VIEWS, &router)?)
+                }
+                Mixing::Equal => Mixer::Equal,
+            },
+            steering: config.steering.enabled.then(steering).transpose()?,
         })
     }
 
@@ -78,41 +99,105 @@ impl DarBoost {
         self.apply(clips, &self.draw(seeds, clips.dims2()?.1, clips.device())?, mode)
     }
 
+    /// Steers the strength by a step's mean cross-entropy, in nats, over this many classes. Call it
+    /// once a step: the distortions then wait until the model copes. Otherwise they stay at full
+    /// strength. A loss that is not finite changes nothing.
+    pub fn steer(&self, cross_entropy: f64, classes: usize) -> Result<()> {
+        check_setting("classes", classes, 2..=usize::MAX).map_err(Error::from)?;
+        match &self.steering {
+            Some(steering) if cross_entropy.is_finite() => {
+                steering.steer(cross_entropy / (classes as f64).ln())
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Draws for one clip of `samples` samples per seed. A clip's draws follow from its seed alone.
     pub fn draw(&self, seeds: &[Seed], samples: usize, device: &Device) -> Result<Draws> {
+        let is_drawn = self.config.shapes != ShapeSource::Generator;
         Ok(Draws {
             distortions: self.boost.draw(seeds, samples, device)?,
-            controls: self
-                .generator
-                .is_none()
-                .then(|| self.draw_controls(seeds, device))
-                .transpose()?,
+            controls: is_drawn.then(|| self.draw_controls(seeds, device)).transpose()?,
+            severity: self.steering.as_ref().map(|it| it.draw(seeds, device)).transpose()?,
+            choice: match &self.mixer {
+                Mixer::Balanced(router) => Some(router.draw(seeds, device)?),
+                Mixer::Router(_) | Mixer::Equal => None,
+            },
         })
     }
 
     /// Augments `[batch, samples]` clips with the given draws.
     pub fn apply(&self, clips: &Tensor, draws: &Draws, mode: Mode) -> Result<Augmented> {
-        let controls = match (&self.generator, &draws.controls) {
-            (_, Some(controls)) => controls.clone(),
-            (Some(generator), None) => generator.forward(clips, mode)?,
-            (None, None) => return Err(Error::MissingTensor("controls".to_owned()).into()),
-        };
-        let shapes = self.shapes(&controls, clips)?;
-        let views = self.boost.apply(clips, &shapes, &draws.distortions)?;
-        let Routing { weights, diversity } = match &self.router {
-            Some(router) => router.forward(clips, &views.all(), mode)?,
-            None => equal_routing(clips)?,
-        };
+        let (controls, generated) = self.controls(clips, draws, mode)?;
+        let (mut shapes, mut intensities) =
+            (self.shapes(&controls, clips)?, draws.distortions.clone());
+        if let Some(steering) = &self.steering {
+            let severities = steering.severities(drawn("severity", &draws.severity)?)?;
+            intensities = soften(&intensities, &severities)?;
+            let by_notch = severities.to_dtype(clips.dtype())?.unsqueeze(2)?;
+            shapes.lnl_width_hz = shapes.lnl_width_hz.broadcast_mul(&by_notch)?;
+        }
+        let views = self.boost.apply(clips, &shapes, &intensities)?;
+        let (weights, routing) = self.weigh(clips, &views, draws, mode)?;
         Ok(Augmented {
             clips: mix(&views.all(), &weights)?,
-            penalty: (diversity * -self.config.diversity_weight)?,
-            controls: self.generator.is_some().then_some(controls),
-            routing: self.router.is_some().then(|| weights.clone()),
-            strength: None,
+            penalty: match &routing {
+                Some(routing) => (&routing.diversity * -self.config.diversity_weight)?,
+                None => Tensor::zeros((), clips.dtype(), clips.device())?,
+            },
             mix: weights,
             shapes,
             views,
+            controls: generated,
+            routing: routing.map(|routing| routing.weights),
+            strength: self.steering.as_ref().map(Steering::strength).transpose()?,
         })
+    }
+
+    /// The controls to apply, and the generator's own.
+    fn controls(
+        &self,
+        clips: &Tensor,
+        draws: &Draws,
+        mode: Mode,
+    ) -> Result<(Controls, Option<Controls>)> {
+        match (&self.generator, self.config.shapes) {
+            (None, _) => Ok((drawn("controls", &draws.controls)?.clone(), None)),
+            (Some(generator), ShapeSource::Guided) => {
+                let own = generator.forward_within(self.config.shape_budget, clips, mode)?;
+                Ok((own.varied(drawn("controls", &draws.controls)?)?, Some(own)))
+            }
+            (Some(generator), _) => {
+                let own = generator.forward(clips, mode)?;
+                Ok((own.clone(), Some(own)))
+            }
+        }
+    }
+
+    /// The weights to apply, and the router's own.
+    fn weigh(
+        &self,
+        clips: &Tensor,
+        views: &Views,
+        draws: &Draws,
+        mode: Mode,
+    ) -> Result<(Tensor, Option<Routing>)> {
+        match &self.mixer {
+            Mixer::Router(router) => {
+                let routing = router.forward(clips, &views.all(), mode)?;
+                Ok((routing.weights.clone(), Some(routing)))
+            }
+            Mixer::Balanced(router) => {
+                let noise = drawn("choice", &draws.choice)?;
+                let Choice { chosen, chances } =
+                    router.forward(clips, &views.all(), noise, mode)?;
+                Ok((chosen, Some(chances)))
+            }
+            Mixer::Equal => {
+                let ones = Tensor::ones((clips.dim(0)?, VIEWS), clips.dtype(), clips.device())?;
+                Ok(((ones / VIEWS as f64)?, None))
+            }
+        }
     }
 
     fn draw_controls(&self, seeds: &[Seed], device: &Device) -> Result<Controls> {
@@ -136,8 +221,12 @@ impl DarBoost {
         let nyquist_hz = f64::from(self.sample_rate_hz) / 2.0;
         let max_width_hz = scale_frequency_hz(self.config.max_width_hz, self.sample_rate_hz);
         let scaled = |control: &Tensor, range: f64| control.to_dtype(clips.dtype())? * range;
+        let lnl_center = match self.config.center_margin {
+            0.0 => controls.lnl_center.clone(),
+            margin => controls.lnl_center.affine(1.0 + 2.0 * margin, -margin)?.clamp(0.0, 1.0)?,
+        };
         Ok(Shapes {
-            lnl_center_hz: scaled(&controls.lnl_center, nyquist_hz)?,
+            lnl_center_hz: scaled(&lnl_center, nyquist_hz)?,
             lnl_width_hz: scaled(&controls.lnl_width, max_width_hz)?,
             isd_density: scaled(&controls.isd_density, 1.0)?.maximum(self.config.min_density)?,
             ssi_center_hz: scaled(&controls.ssi_center, nyquist_hz)?,
@@ -146,10 +235,6 @@ impl DarBoost {
     }
 }
 
-fn equal_routing(clips: &Tensor) -> Result<Routing> {
-    let ones = Tensor::ones((clips.dim(0)?, VIEWS), clips.dtype(), clips.device())?;
-    Ok(Routing {
-        weights: (ones / VIEWS as f64)?,
-        diversity: Tensor::zeros((), clips.dtype(), clips.device())?,
-    })
+fn drawn<'a, T>(name: &str, draw: &'a Option<T>) -> Result<&'a T> {
+    draw.as_ref().ok_or_else(|| Error::MissingTensor(name.to_owned()).into())
 }

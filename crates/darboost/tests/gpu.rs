@@ -65,6 +65,7 @@ fn presets_rates_and_extreme_batches_agree_with_the_cpu() -> Result<()> {
     let full_scale = noise(2, 1_001)?.sign()?;
     for (preset, rate_hz, clips) in [
         ("darboost", 16_000, noise(2, 64_600)?),
+        ("darboost-paper", 16_000, noise(2, 4_001)?),
         ("darboost-released", 8_000, noise(3, 3_001)?),
         ("darboost-no-generator", 44_100, noise(3, 14_001)?),
         ("darboost-no-router", 16_000, noise(3, 3_097)?),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 use crate::component::{self, DEFAULT_AUGMENTATION, DEFAULT_DETECTOR};
-use crate::files::{folder_of, read_toml};
+use crate::standard::read_config;
 use crate::{Component, Error, Override, TrainingConfig, merge_settings, overrides};
 
 /// The key under `[detector]` that gives the source of a front end's weights.
@@ -56,6 +56,10 @@ pub struct DataConfig {
     /// Which part of a longer recording is trained on. Default a random one.
     #[serde(skip_serializing_if = "is_default")]
     pub crop: Crop,
+    /// What lies this far below a recording's loudest 20 ms is cut from both its ends, in training
+    /// and in all scoring. By default nothing is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub trim_silence_db: Option<f64>,
 }
 
 /// Which part of a training recording becomes its clip.
@@ -70,7 +74,8 @@ pub enum Crop {
 }
 
 impl Config {
-    /// Reads a config, applies the overrides and checks every range.
+    /// Reads a config, applies the overrides and checks every range. If `path` is no file, it may
+    /// be one of the [standard names](crate::standard_config_names), such as `small`.
     ///
     /// A relative `data.path` starts at the config's folder when the file gives it, and at the
     /// working directory when an override does. So do `data.keys`, a description in `data.corpus`,
@@ -85,7 +90,8 @@ impl Config {
     }
 
     /// As [`Config::load`], for training that starts from a model whose config is `start`. The
-    /// detector, its settings, the sample rate and the clip length default to that model's.
+    /// detector, its settings, the sample rate, the clip length and the trimming default to that
+    /// model's.
     ///
     /// # Errors
     ///
@@ -96,7 +102,7 @@ impl Config {
         overrides: &[Override],
     ) -> Result<Self, Error> {
         let path = path.as_ref();
-        let (mut config, file) = (Self::read(path)?, read_toml::<Value>(path)?);
+        let (mut config, file) = (Self::read(path)?, read_config::<Value>(path)?.0);
         let lacks =
             |table, key| file.get(table).is_none_or(|it| it.is_table() && it.get(key).is_none());
         if lacks("data", "sample_rate_hz") {
@@ -104,6 +110,9 @@ impl Config {
         }
         if lacks("data", "clip_samples") {
             config.data.clip_samples = start.data.clip_samples;
+        }
+        if lacks("data", "trim_silence_db") {
+            config.data.trim_silence_db = start.data.trim_silence_db;
         }
         if lacks("detector", "name") {
             config.detector.name.clone_from(&start.detector.name);
@@ -133,9 +142,9 @@ impl Config {
 
     /// The file as it stands, with its ranges not yet checked.
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
-        let mut config: Self = read_toml(path)?;
-        config.data.anchor(folder_of(path))?;
-        config.anchor_pretrained(folder_of(path));
+        let (mut config, folder) = read_config::<Self>(path)?;
+        config.data.anchor(folder)?;
+        config.anchor_pretrained(folder);
         Ok(config)
     }
 
@@ -181,8 +190,8 @@ impl DataConfig {
     /// The shape of the clips alone, without what says which trials there are and where.
     #[must_use]
     pub fn without_source(&self) -> Self {
-        let Self { sample_rate_hz, clip_samples, crop, .. } = *self;
-        Self { sample_rate_hz, clip_samples, crop, ..Self::default() }
+        let Self { sample_rate_hz, clip_samples, crop, trim_silence_db, .. } = *self;
+        Self { sample_rate_hz, clip_samples, crop, trim_silence_db, ..Self::default() }
     }
 
     /// Makes the paths absolute, with relative ones starting at `folder`.
@@ -196,8 +205,7 @@ impl DataConfig {
         for name in [&mut self.corpus, &mut self.subset] {
             name.take_if(|name| name.is_empty());
         }
-        let is_path = |name: &&mut String| name.to_ascii_lowercase().ends_with(".toml");
-        if let Some(description) = self.corpus.as_mut().filter(is_path) {
+        if let Some(description) = self.corpus.as_mut().filter(|name| is_description(name)) {
             *description = absolute(description.as_ref())?.to_string_lossy().into_owned();
         }
         Ok(())
@@ -227,8 +235,14 @@ impl Default for DataConfig {
             sample_rate_hz: 16_000,
             clip_samples: 64_600,
             crop: Crop::default(),
+            trim_silence_db: None,
         }
     }
+}
+
+/// Whether a corpus is given by the path of its description, and not by name.
+pub(crate) fn is_description(corpus: &str) -> bool {
+    corpus.to_ascii_lowercase().ends_with(".toml")
 }
 
 /// Keys that version 1 of the model format lacks are written only when they are used, so that a

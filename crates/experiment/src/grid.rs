@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use self::file::GridFile;
-use crate::files::read_toml;
+use crate::letter_case::read_in_any_case;
 use crate::{Config, Error, Override, RunFolder};
 
 const SEED_PREFIX: &str = "seed-";
@@ -56,7 +56,7 @@ impl Grid {
     /// Those of [`Config::load`]; an empty axis; a repeated seed or label; an override of an axis;
     /// a task or headline row that the grid lacks.
     pub fn load(path: impl AsRef<Path>, overrides: &[Override]) -> Result<Self, Error> {
-        read_toml::<GridFile>(path.as_ref())?.expand(path.as_ref(), overrides)
+        read_in_any_case::<GridFile>(path.as_ref())?.expand(path.as_ref(), overrides)
     }
 
     /// Whether the grid asks for a generated corpus when it is given no other.

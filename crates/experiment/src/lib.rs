@@ -1,23 +1,4 @@
-//! Configs, grids and the files of a darboost run folder: what the trainer and the tools around it
-//! agree on.
-//!
-//! A [`Config`] describes one run, a [`Grid`] expands to many, and a [`RunFolder`] holds what one
-//! run leaves behind.
-//!
-//! ```
-//! use darboost_experiment::Config;
-//!
-//! let folder = tempfile::tempdir()?;
-//! let path = folder.path().join("short.toml");
-//! std::fs::write(&path, "[training]\nepochs = 5\n")?;
-//!
-//! let config = Config::load(&path, &["augmentation=rawboost-5".parse()?])?;
-//! assert_eq!(config.augmentation.name, "rawboost-5");
-//!
-//! let differences = config.differences(&Config::default());
-//! assert_eq!(differences[1].to_string(), "training.epochs: 5 versus 100");
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod component;
 mod config;
@@ -27,10 +8,12 @@ mod epoch;
 mod error;
 mod files;
 mod grid;
+mod letter_case;
 mod overrides;
 mod ranges;
 mod records;
 mod run_folder;
+mod standard;
 mod training;
 
 pub use component::{Component, merge_settings};
@@ -45,5 +28,6 @@ pub use overrides::Override;
 pub use ranges::OutOfRange;
 pub use records::{ConditionResult, Evaluation, RunMetrics};
 pub use run_folder::RunFolder;
+pub use standard::{standard_config_names, standard_config_text};
 pub use toml;
-pub use training::{ClassWeights, Precision, Schedule, Selection, TrainingConfig};
+pub use training::{ClassWeights, Loss, Precision, Schedule, Selection, TrainingConfig};

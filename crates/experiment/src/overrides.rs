@@ -6,6 +6,12 @@ use std::str::FromStr;
 use toml::{Table, Value};
 
 use crate::Error;
+use crate::letter_case::holds_word;
+
+/// Several times as many parts as any key has.
+const MAX_KEY_PARTS: usize = 16;
+/// The keys whose value is text, even if it reads as a number or a date.
+const TEXT_KEYS: [&str; 4] = ["data.path", "data.keys", "data.corpus", "data.subset"];
 
 /// A new value for one dotted key, parsed from `KEY=VALUE`.
 ///
@@ -58,8 +64,16 @@ impl FromStr for Override {
             .split_once('=')
             .map(|(key, value)| (key.trim(), value.trim()))
             .filter(|(key, value)| !value.is_empty() && !key.split('.').any(str::is_empty))
+            .filter(|(key, _)| key.split('.').count() <= MAX_KEY_PARTS)
             .ok_or_else(|| Error::OverrideSyntax(text.to_owned()))?;
-        Ok(Self::new(key, value.parse().unwrap_or_else(|_| Value::from(value))))
+        let key = key.to_ascii_lowercase();
+        let own_key = key.split_once(':').map_or(key.as_str(), |(_task, key)| key);
+        let is_fitting = |value: &Value| value.is_str() || !TEXT_KEYS.contains(&own_key);
+        let value = match value.parse().ok().filter(is_fitting).unwrap_or_else(|| value.into()) {
+            Value::String(word) if holds_word(own_key) => word.to_ascii_lowercase().into(),
+            value => value,
+        };
+        Ok(Self::new(key, value))
     }
 }
 

@@ -31,6 +31,9 @@ impl Config {
         within("seed", self.seed, 0..=i64::MAX.unsigned_abs())?;
         within("data.sample_rate_hz", data.sample_rate_hz, 1_000..=384_000)?;
         within("data.clip_samples", data.clip_samples, 1..=10_000_000)?;
+        if let Some(range_db) = data.trim_silence_db {
+            within("data.trim_silence_db", range_db, 10.0..=200.0)?;
+        }
         within("training.epochs", training.epochs, 1..=MAX_EPOCHS)?;
         within("training.batch_size", training.batch_size, 1..=65_536)?;
         if let Some(size) = training.micro_batch_size {

@@ -26,6 +26,9 @@ pub struct Evaluation {
     /// The number of train and dev trials that the model was trained without.
     #[serde(default, skip_serializing_if = "is_default")]
     pub n_missing_in_training: usize,
+    /// The model's `data.trim_silence_db`, if it heard the recordings without their silent ends.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trim_silence_db: Option<f64>,
     /// The equal error rate.
     pub eer: f64,
     /// The score at which the two error rates meet.

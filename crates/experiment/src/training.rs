@@ -37,6 +37,9 @@ pub struct TrainingConfig {
     pub schedule: Schedule,
     /// The detector's rate at the end of a cosine schedule. Default 0.
     pub final_learning_rate: f64,
+    /// What training minimises. Default the cross-entropy, which is what is reported in any case.
+    #[serde(skip_serializing_if = "is_default")]
+    pub loss: Loss,
     /// The weight of each class in the loss. Default balanced.
     pub class_weights: ClassWeights,
     /// Which epoch's model is kept. Default the lowest dev EER.
@@ -87,6 +90,17 @@ pub enum Schedule {
     Constant,
     /// Half a cosine, step by step, down to [`TrainingConfig::final_learning_rate`].
     Cosine,
+}
+
+/// What training minimises.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Loss {
+    /// Minus the log of the probability of the right class.
+    #[default]
+    CrossEntropy,
+    /// The same times the squared probability of the wrong class, so that easy clips count less.
+    Focal,
 }
 
 /// The weight of each class in the loss: `"balanced"`, or `{ bonafide = 0.9, spoof = 0.1 }`.
@@ -150,6 +164,7 @@ impl Default for TrainingConfig {
             weight_decay: 1e-4,
             schedule: Schedule::default(),
             final_learning_rate: 0.0,
+            loss: Loss::default(),
             class_weights: ClassWeights::default(),
             select: Selection::default(),
             patience: None,

@@ -1,6 +1,8 @@
 //! Reading, overriding, checking and comparing configs.
 #![cfg(test)]
 
+mod random;
+
 use std::path::Path;
 use std::{env, fs};
 
@@ -62,6 +64,25 @@ fn files_saved_on_windows_read_as_clean_ones() {
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [windows.into_bytes(), utf16] {
         assert_eq!(load(bytes, &[]).unwrap(), load(SAMPLE, &[]).unwrap());
+    }
+}
+
+#[test]
+fn letter_case_matters_only_in_paths() {
+    let path = "/corpora/café calls";
+    let shouted = SAMPLE.to_ascii_uppercase().replace(&path.to_ascii_uppercase(), "/Calls");
+    let expected = load(SAMPLE.replace(path, "/Calls"), &["training.schedule=cosine"]).unwrap();
+    assert_eq!(load(shouted, &["Training.Schedule=Cosine"]).unwrap(), expected);
+    assert_eq!(load("", &["detector=AASIST-L"]).unwrap().detector.name, "aasist-l");
+    let message = load("seed = 1\nSeed = 2", &[]).unwrap_err().to_string();
+    assert!(message.contains("line 2") && message.contains("`Seed`"), "{message}");
+}
+
+#[test]
+fn an_overridden_path_may_look_like_a_number_or_a_date() {
+    for name in ["2019", "2024-01-05", "1.50"] {
+        let config = load("", &[&format!("data.path={name}")]).unwrap();
+        assert!(config.data.path.unwrap().ends_with(name));
     }
 }
 

@@ -100,3 +100,16 @@ fn grids_whose_cells_would_collide_or_be_misnamed_are_refused() {
         assert!(message.contains("grid.toml") && message.contains(part), "{message}");
     }
 }
+
+#[test]
+fn names_may_be_in_any_case_and_a_description_lies_beside_the_grid() {
+    let text = "Augmentations = ['None', 'RawBoost-5']\nheadline = ['RawBoost-5']\n\
+        overrides.data.corpus = 'Calls.toml'\ncheckpoints = { 'BEATs.pt' = 'its authors' }";
+    let grid = load(text, &[]).unwrap();
+    let first = &grid.cells()[0];
+    assert_eq!(first.name(), "rawnet2/rawboost-5/seed-0");
+    let corpus = first.config.data.corpus.as_ref().unwrap();
+    assert!(corpus.starts_with(std::env::temp_dir().to_str().unwrap()), "{corpus}");
+    assert!(corpus.ends_with("Calls.toml"), "{corpus}");
+    assert_eq!(grid.checkpoint_source("BEATs.pt"), Some("its authors"));
+}

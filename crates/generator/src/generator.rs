@@ -3,30 +3,7 @@
 use candle_core::{Result, Tensor};
 use darboost_nn_ops::{Encoder, EncoderConfig, Error, Linear, Mode, Scope, plain};
 
-use crate::{GeneratorConfig, Reversal};
-
-/// The shape of each distortion, as shares of its range, from 0 to 1.
-#[derive(Clone, Debug)]
-pub struct Controls {
-    /// The centres of each power's notches, `[batch, orders, bands]`.
-    pub lnl_center: Tensor,
-    /// Their widths, `[batch, orders, bands]`.
-    pub lnl_width: Tensor,
-    /// The density of impulses, `[batch, 1]`.
-    pub isd_density: Tensor,
-    /// The centres of the noise's notches, `[batch, bands]`.
-    pub ssi_center: Tensor,
-    /// Their widths, `[batch, bands]`.
-    pub ssi_width: Tensor,
-}
-
-impl Controls {
-    /// All of a clip's controls in one row, `[batch, controls]`, in the order of the fields.
-    pub fn joined(&self) -> Result<Tensor> {
-        let (centers, widths) = (self.lnl_center.flatten_from(1)?, self.lnl_width.flatten_from(1)?);
-        Tensor::cat(&[&centers, &widths, &self.isd_density, &self.ssi_center, &self.ssi_width], 1)
-    }
-}
+use crate::{Controls, GeneratorConfig, Reversal};
 
 /// Maps clips to [`Controls`].
 #[derive(Clone, Debug)]
@@ -35,6 +12,7 @@ pub struct Generator {
     isd: Expert,
     ssi: Expert,
     lnl_orders: usize,
+    reversal: Reversal,
 }
 
 impl Generator {
@@ -58,11 +36,40 @@ impl Generator {
             isd: expert("isd", &config.isd, &["density"], 1)?,
             ssi: expert("ssi", &config.ssi, &["center", "width"], bands)?,
             lnl_orders,
+            reversal: config.reversal,
         })
     }
 
     /// Chooses the shapes for `[batch, samples]` clips.
     pub fn forward(&self, clips: &Tensor, mode: Mode) -> Result<Controls> {
+        let logits = self.logits(clips, mode)?;
+        let control = |logits| controls(logits, self.output_factor());
+        Ok(Controls {
+            lnl_center: control(logits.lnl_center)?,
+            lnl_width: control(logits.lnl_width)?,
+            isd_density: control(logits.isd_density)?,
+            ssi_center: control(logits.ssi_center)?,
+            ssi_width: control(logits.ssi_width)?,
+        })
+    }
+
+    /// Chooses shapes whose logits have a root mean square below `budget`, for each clip.
+    ///
+    /// Left alone, an adversary drives its outputs to their bounds, where they have no gradient.
+    /// Here it must take from one output what it gives to another.
+    pub fn forward_within(&self, budget: f64, clips: &Tensor, mode: Mode) -> Result<Controls> {
+        let logits = self.logits(clips, mode)?;
+        let rows = logits.joined()?;
+        let excess = rows.sqr()?.mean_keepdim(1)?.affine(budget.powi(-2), 1.0)?.sqrt()?;
+        logits.with_rows(&controls(rows.broadcast_div(&excess)?, self.output_factor())?)
+    }
+
+    fn output_factor(&self) -> f64 {
+        if self.reversal == Reversal::Outputs { -1.0 } else { 1.0 }
+    }
+
+    /// The controls before their sigmoid.
+    fn logits(&self, clips: &Tensor, mode: Mode) -> Result<Controls> {
         let lnl = self.lnl.forward(clips, mode)?;
         let isd = self.isd.forward(clips, mode)?;
         let ssi = self.ssi.forward(clips, mode)?;
@@ -77,7 +84,7 @@ impl Generator {
     }
 }
 
-/// An encoder under sigmoid heads.
+/// An encoder under linear heads.
 #[derive(Clone, Debug)]
 struct Expert {
     encoder: Encoder,
@@ -101,10 +108,8 @@ impl Expert {
     fn forward(&self, clips: &Tensor, mode: Mode) -> Result<Vec<Tensor>> {
         let embedding = self.encoder.forward(&[clips], mode)?;
         let output = |head: &Linear| match self.reversal {
-            Reversal::Outputs => controls(head.forward(&embedding)?, -1.0),
-            Reversal::BeforeHeads => {
-                controls(head.forward(&plain::scale_gradient(&embedding, -1.0)?)?, 1.0)
-            }
+            Reversal::Outputs => head.forward(&embedding),
+            Reversal::BeforeHeads => head.forward(&plain::scale_gradient(&embedding, -1.0)?),
         };
         self.heads.iter().map(output).collect()
     }

@@ -1,30 +1,12 @@
-//! Correct, fast, differentiable operations and layers for candle.
+#![doc = include_str!("../README.md")]
 //!
-//! candle 0.11 gives wrong gradients for `conv1d` and max-pooling, and is slow on the CPU. Each
-//! layer here is an [`Operation`] with a fused kernel for `f32` on the CPU, a form for `f32` on a
+//! Each layer is an [`Operation`] with a fused kernel for `f32` on the CPU, a form for `f32` on a
 //! GPU under the feature `cuda`, and a plain form made of stock operations that are known to be
 //! right. The plain form runs on every other device and type, and is what [`check`] tests the
-//! kernel against. All work under candle's own `backward()`.
+//! kernel against.
 //!
 //! Activations are channels-last, `[batch, frames, channels]`. Weights have PyTorch's layouts,
 //! names and initial distributions. Kernels run on the current rayon pool.
-//!
-//! ```
-//! use candle_core::{Device, Tensor};
-//! use darboost_nn_ops::{Adam, AdamConfig, Linear, Parameters, Seed, weighted_cross_entropy};
-//!
-//! let parameters = Parameters::new(Seed::new(0), &Device::Cpu);
-//! let linear = Linear::new(2, 2, &parameters.scope().child("linear"))?;
-//! let mut adam = Adam::new(&parameters, AdamConfig::default())?;
-//!
-//! let inputs = Tensor::new(&[[1.0_f32, 0.0], [0.0, 1.0]], &Device::Cpu)?;
-//! let loss = || weighted_cross_entropy(&linear.forward(&inputs)?, &[0, 1], &[1.0, 1.0]);
-//! for _ in 0..100 {
-//!     adam.step(&loss()?.backward()?, 0.1)?;
-//! }
-//! assert!(loss()?.to_scalar::<f32>()? < 0.01);
-//! # Ok::<(), darboost_nn_ops::Error>(())
-//! ```
 
 mod activation;
 mod adam;
@@ -49,6 +31,7 @@ pub use adam::{Adam, AdamConfig};
 pub use backward::backward;
 pub use candle_core;
 pub use cpu::concat_in_parallel;
+pub use darboost_dsp_kernels as dsp_kernels;
 pub use darboost_dsp_kernels::{MelStyle, Seed, SettingError, check_sample_rate, check_setting};
 pub use error::{Error, expect_shape};
 pub use host::Host;

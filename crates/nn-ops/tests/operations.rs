@@ -1,6 +1,8 @@
 //! Every kernel against its plain form and finite differences, and Adam against PyTorch.
 #![cfg(test)]
 
+mod random_shapes;
+
 use candle_core::{DType, Device, Tensor};
 use darboost_nn_ops::check::{against_plain, relative_error};
 use darboost_nn_ops::*;

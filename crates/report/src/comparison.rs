@@ -14,6 +14,8 @@ use crate::{CorpusResult, Report, Run};
 const NO_AUGMENTATION: &str = "none";
 /// The second one: LnL then ISD, the best row of the RawBoost paper.
 const RAWBOOST: &str = "rawboost-5";
+/// The third one: our recipe, where a grid also has its ablations or its published forms.
+const DARBOOST: &str = "darboost";
 /// More than the rounding of floats, and less than one trial in any corpus.
 const ROUNDING_PERCENT: f64 = 1e-9;
 
@@ -109,8 +111,10 @@ impl<'a> Comparison<'a> {
     /// its result would bias the differences.
     pub(crate) fn references(&self) -> Vec<&'a str> {
         let names = Vec::from_iter(self.groups.iter().map(|group| group.augmentation));
-        let mut references = vec![baseline(&names), RAWBOOST];
-        references.dedup();
+        let has_other_forms = names.iter().any(|&it| it != DARBOOST && it.starts_with(DARBOOST));
+        let others = [RAWBOOST].into_iter().chain(has_other_forms.then_some(DARBOOST));
+        let mut references = vec![baseline(&names)];
+        references.extend(others.filter(|&it| it != baseline(&names)));
         references.retain(|reference| {
             self.groups.iter().any(|group| self.differences(group, reference).is_some())
         });

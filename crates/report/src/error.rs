@@ -20,6 +20,9 @@ pub enum Error {
         /// The figure's key.
         augmentation: String,
     },
+    /// A picture could not be drawn.
+    #[error("cannot draw the picture: {0}")]
+    Picture(String),
     /// The page could not be made from its template.
     #[error("cannot make report.html: {0}")]
     Template(#[from] minijinja::Error),

@@ -4,8 +4,10 @@ mod clips;
 mod det;
 mod learned;
 mod results;
+mod sheet;
 mod training;
 
+pub use self::sheet::spectrograms;
 use crate::Report;
 use crate::comparison::baseline;
 use crate::document::{Block, Figure, LegendEntry, distinct};

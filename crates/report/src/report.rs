@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use darboost_experiment::{Cell, Evaluation, write_atomically};
+use darboost_experiment::{Cell, EpochRecord, Evaluation, write_atomically};
 
 use crate::{Error, Published};
 
@@ -41,6 +41,8 @@ pub struct Run {
     pub epochs_run: usize,
     /// The time spent training.
     pub train_seconds: f64,
+    /// Whether its last epoch shows a collapse, if it trained DAR-Boost.
+    pub collapsed: Option<bool>,
     /// The revision of the code that trained it, or empty if that is unknown.
     pub revision: String,
     /// What it was trained on, or empty if that is unknown.
@@ -111,6 +113,7 @@ impl Run {
     ) -> Result<Self, darboost_experiment::Error> {
         let folder = cell.folder(out);
         let metrics = folder.read_metrics()?;
+        let collapsed = |last: &EpochRecord| last.diagnostics.map(|_| last.collapse().is_some());
         Ok(Self {
             task: cell.task.clone().unwrap_or_default(),
             backbone: cell.detector.clone(),
@@ -120,6 +123,8 @@ impl Run {
             selected_epoch: metrics.selected_epoch,
             epochs_run: metrics.epochs_run,
             train_seconds: metrics.train_seconds,
+            // The figures stand without the history, as the page does.
+            collapsed: folder.read_history().unwrap_or_default().last().and_then(collapsed),
             results: vec![CorpusResult {
                 corpus: corpus.clone(),
                 split: metrics.split,

@@ -8,7 +8,7 @@ use crate::{CorpusResult, Report, Run};
 
 type Column = (&'static str, fn(&Run, &CorpusResult) -> String);
 
-const COLUMNS: [Column; 22] = [
+const COLUMNS: [Column; 23] = [
     ("backbone", |run, _| as_text(&run.backbone)),
     ("augmentation", |run, _| as_text(&run.augmentation)),
     ("seed", |run, _| run.seed.to_string()),
@@ -31,6 +31,7 @@ const COLUMNS: [Column; 22] = [
     ("min_tdcf_2021", |_, result| optional_number(result.evaluation.min_tdcf_2021)),
     ("revision", |run, _| as_text(&run.revision)),
     ("device", |run, _| as_text(&run.device)),
+    ("collapsed", |run, _| run.collapsed.map(|it| it.to_string()).unwrap_or_default()),
 ];
 
 impl Report {

@@ -49,6 +49,11 @@ impl Router {
         let weights = plain::softmax(&self.head.forward(&embeddings)?)?;
         Ok(Routing { weights: weights.get(0)?, diversity: diversity(&weights.get(1)?)? })
     }
+
+    /// `[batch, views]`, from the clips followed by their views.
+    pub(crate) fn logits(&self, waveforms: &[&Tensor], mode: Mode) -> Result<Tensor> {
+        self.head.forward(&self.encoder.forward(waveforms, mode)?)
+    }
 }
 
 /// The sample standard deviation of `[batch, views]` weights over the batch, averaged over the views.

@@ -141,3 +141,18 @@ fn names_and_settings_are_checked() {
     let config = RawBoostConfig { isd_share: Interval(0.0, 10.0), ..Default::default() };
     assert_eq!(RawBoost::new(Algorithm::Isd, &config, 16_000).unwrap_err().name, "isd_share[1]");
 }
+
+#[test]
+fn any_clip_keeps_its_length_stays_finite_and_repeats_from_its_draw() {
+    darboost_fuzz::cases(100, |random| {
+        let (algorithm, len) = (*random.pick(&Algorithm::ALL), random.size(0..=9_000));
+        let rate_hz = *random.pick(&[1_000, 8_000, 16_000, 44_100]);
+        let level = *random.pick(&[0.0, 1e-30, 0.1, 1.0, 32_768.0]);
+        let seed = Seed::new(random.int(0..=999) as u64);
+        let clip = Vec::from_iter(seed.uniform(len).iter().map(|value| (value - 0.5) * level));
+        let rawboost = RawBoost::new(algorithm, &RawBoostConfig::default(), rate_hz).unwrap();
+        let output = rawboost.augment(&clip, seed);
+        assert!(output.len() == len && output.iter().all(|sample| sample.is_finite()));
+        assert_eq!(rawboost.draw(len, seed).apply(&clip), output);
+    });
+}

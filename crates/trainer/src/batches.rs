@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use candle_core::{Device, Tensor};
-use darboost_audio_io::read_start;
 use darboost_corpus::Trial;
 use darboost_dsp_kernels::Seed;
 use darboost_experiment::{Crop, DataConfig};
@@ -13,7 +12,7 @@ use rayon::prelude::*;
 
 use crate::augmentation::Distortion;
 use crate::recordings::{Recordings, TRAIN_BYTES};
-use crate::{Error, Recipe, Result};
+use crate::{Error, Recipe, Result, hearing};
 
 /// A recording of this length or more is cropped before it is distorted, and never held whole:
 /// 16 MiB, or 262 s at 16 kHz.
@@ -58,11 +57,11 @@ pub(crate) struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub(crate) fn new(trials: &'a [Trial], recipe: &'a Recipe, device: &'a Device) -> Result<Self> {
-        let DataConfig { sample_rate_hz, clip_samples, .. } = recipe.config().data;
+        let data @ &DataConfig { sample_rate_hz, clip_samples, .. } = &recipe.config().data;
         let long_samples = LONG_SAMPLES.max(clip_samples);
         Ok(Self {
             trials,
-            recordings: Recordings::new(trials, sample_rate_hz, long_samples, TRAIN_BYTES),
+            recordings: Recordings::new(trials, data, long_samples, TRAIN_BYTES),
             recipe,
             distortion: recipe.augmentation().distortion(sample_rate_hz)?,
             device,
@@ -121,7 +120,7 @@ pub(crate) fn first_windows(
     device: &Device,
 ) -> Result<Tensor> {
     stack(trials, data.clip_samples, device, |trial| {
-        Ok(read_start(&trial.path, data.sample_rate_hz, data.clip_samples)?)
+        Ok(hearing::first_window(&trial.path, data)?)
     })
 }
 

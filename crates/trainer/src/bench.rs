@@ -19,7 +19,7 @@ use crate::device::{compute, cpu_obstacle};
 use crate::model::Network;
 use crate::recipe::FRONT_END_TABLE;
 use crate::training::Learner;
-use crate::{Error, Model, Recipe, Result};
+use crate::{Augmentation, Error, Model, Recipe, Result};
 
 const TIMED_PASSES: RangeInclusive<usize> = 2..=20;
 const STATIC_AUGMENTATIONS: [&str; 11] = [
@@ -36,6 +36,8 @@ const STATIC_AUGMENTATIONS: [&str; 11] = [
     "additive-noise",
 ];
 const NOISE_LEVEL: f32 = 0.1;
+/// It does the work of the published code, whatever the default recipe becomes.
+const PUBLISHED_PRESET: &str = "darboost-paper";
 
 /// One thing to time, by default with random weights of the published size, on clips of 64,600
 /// samples. It displays and parses as `rawboost`, a static augmentation's name, `darboost`,
@@ -46,7 +48,8 @@ pub enum Case {
     RawBoost,
     /// Drawing and applying this RawBoost algorithm or WavAugment heuristic.
     Static(&'static str),
-    /// Drawing, the forward pass, and the backward pass of the mean square plus the penalty.
+    /// Drawing, the forward pass, and the backward pass of the mean square plus the penalty. The
+    /// preset is `darboost-paper`, unless an override names another.
     DarBoost,
     /// One step of this detector with Adam.
     Train(&'static str),
@@ -57,7 +60,7 @@ pub enum Case {
 /// How a [`Case`] is run.
 #[derive(Clone, Debug, PartialEq)]
 pub struct BenchOptions {
-    /// Whether a training step includes DAR-Boost. The other cases ignore it.
+    /// Whether a training step includes the default DAR-Boost. The other cases ignore it.
     pub darboost: bool,
     /// As `training.precision` in a config, or for [`Model::set_precision`].
     pub precision: Precision,
@@ -167,7 +170,7 @@ impl Case {
         match self {
             Self::RawBoost => config.augmentation = Component::named("rawboost-5"),
             Self::Static(name) => config.augmentation = Component::named(name),
-            Self::DarBoost => config.augmentation = Component::named("darboost"),
+            Self::DarBoost => config.augmentation = Component::named(PUBLISHED_PRESET),
             Self::Train(name) | Self::Score(name) => config.detector = Component::named(name),
         }
         // BEATs' layer drop would let the best pass be one that skipped blocks.
@@ -176,8 +179,11 @@ impl Case {
             config.detector.settings.insert(FRONT_END_TABLE.to_owned(), front_end.into());
         }
         // Otherwise the time of one thing would be given under the name of another.
-        let names =
-            |config: &Config| [config.detector.name.clone(), config.augmentation.name.clone()];
+        let names = |config: &Config| {
+            let name = &config.augmentation.name;
+            let is_darboost = matches!(name.parse(), Ok(Augmentation::DarBoost(..)));
+            (config.detector.name.clone(), (!is_darboost).then(|| name.clone()))
+        };
         let changed = config.resolve(Path::new(&self.to_string()), &options.overrides)?;
         if names(&changed) != names(&config) {
             return Err(Error::settings("bench", "the case chooses the detector and augmentation"));

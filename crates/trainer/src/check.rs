@@ -113,7 +113,7 @@ pub enum Sameness {
 enum Audio {
     Missing,
     Unreadable(Box<AudioError>),
-    /// With the hash of its samples, if all were decoded.
+    /// With the hash of its samples, if all were decoded and there is a split to compare with.
     Readable(Option<blake3::Hash>),
 }
 
@@ -127,8 +127,9 @@ pub fn check(source: &Source, decoded: Decoding, progress: &ProgressBar) -> Resu
     let listings = &survey.listings;
     begin_phase(progress, listings.iter().map(|listing| listing.trials.len()).sum());
     progress.set_message("checking");
+    let is_compared = listings.len() > 1;
     let examine_all = |listing: &Listing| -> Vec<Audio> {
-        let audio = listing.trials.par_iter().map(|trial| examine(&trial.path, decoded));
+        let audio = listing.trials.par_iter().map(|it| examine(&it.path, decoded, is_compared));
         audio.inspect(|_| progress.inc(1)).collect()
     };
     let audio: Vec<_> = listings.iter().map(examine_all).collect();
@@ -208,19 +209,21 @@ impl std::fmt::Display for Shared {
     }
 }
 
-fn examine(path: &Path, decoded: Decoding) -> Audio {
+fn examine(path: &Path, decoded: Decoding, is_compared: bool) -> Audio {
     let hash = || {
         let mut reader = MonoReader::open(path, SAMPLE_RATE_HZ)?;
-        let (mut hasher, mut bytes) = (blake3::Hasher::new(), Vec::new());
+        let (mut hasher, mut bytes) = (is_compared.then(blake3::Hasher::new), Vec::new());
         while let Some(chunk) = reader.next_chunk()? {
             if decoded == Decoding::Opening {
                 return Ok(None);
             }
-            bytes.clear();
-            bytes.extend(chunk.iter().flat_map(|sample| sample.to_le_bytes()));
-            hasher.update(&bytes);
+            if let Some(hasher) = &mut hasher {
+                bytes.clear();
+                bytes.extend(chunk.iter().flat_map(|sample| sample.to_le_bytes()));
+                hasher.update(&bytes);
+            }
         }
-        Ok(Some(hasher.finalize()))
+        Ok(hasher.map(|hasher| hasher.finalize()))
     };
     match hash() {
         Ok(hash) => Audio::Readable(hash),

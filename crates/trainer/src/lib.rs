@@ -1,28 +1,9 @@
-//! Training and scoring of audio deepfake detectors. The `darboost` binary is a thin layer over
-//! this library.
+#![doc = include_str!("../README.md")]
 //!
 //! A [`Run`] trains a config into a folder and leaves a [`Model`]; an [`Import`] makes one from
 //! published weights. [`score_recordings`] gives scores and verdicts for any audio, [`calibrate`]
 //! finds the threshold for them, and [`score_manifest`] follows the benchmarks' rule. Higher scores
 //! mean bona fide.
-//!
-//! ```no_run
-//! use std::path::Path;
-//!
-//! use darboost_experiment::{Config, RunFolder};
-//! use darboost_trainer::{Run, candle_core::Device, indicatif::ProgressBar};
-//!
-//! let run = Run {
-//!     config: Config::load("configs/small.toml", &[])?,
-//!     data: Path::new("corpus").into(),
-//!     folder: RunFolder::new("runs/small"),
-//!     init: None,
-//!     config_file: None,
-//! };
-//! let metrics = run.train(&Device::Cpu, &ProgressBar::hidden())?;
-//! println!("{} EER: {}", metrics.split, metrics.evaluation.eer);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
 //!
 //! Work runs on the current rayon pool, and is fastest when called from one of its threads.
 //! Messages go to `tracing`.
@@ -34,6 +15,7 @@ mod bench;
 mod check;
 mod device;
 mod error;
+mod hearing;
 mod inputs;
 mod model;
 mod outputs;
@@ -51,6 +33,14 @@ pub use augmentation::Augmentation;
 pub use bench::{BenchOptions, Case, Timing};
 pub use candle_core;
 pub use check::{Decoding, Findings, Sameness, Shared, Size, SplitFindings, check};
+pub use darboost;
+pub use darboost_audio_io as audio_io;
+pub use darboost_backbones as backbones;
+pub use darboost_corpus as corpus;
+pub use darboost_experiment as experiment;
+pub use darboost_metrics as metrics;
+pub use darboost_nn_ops as nn_ops;
+pub use darboost_static_boost as static_boost;
 pub use device::DeviceChoice;
 pub use error::{Error, FileError, Result};
 pub use indicatif;
@@ -69,3 +59,8 @@ pub use scoring::{
 pub use selftest::{Check, selftest};
 pub use splits::open_corpus;
 pub use training::{Run, estimate};
+
+/// Has the manual's examples compiled.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/extending.md")]
+struct Extending;

@@ -7,7 +7,7 @@ use darboost_corpus::Trial;
 use darboost_experiment::DataConfig;
 use rayon::prelude::*;
 
-use crate::{Error, Result};
+use crate::{Error, Result, hearing};
 
 /// How much of a recording is decoded.
 #[derive(Clone, Copy)]
@@ -38,7 +38,7 @@ pub(crate) fn check_audio(
 fn decode(path: &Path, data: &DataConfig, extent: Extent) -> Result<(), AudioError> {
     match extent {
         Extent::Opening => read_start(path, data.sample_rate_hz, 1).map(drop),
-        Extent::FirstWindow => read_start(path, data.sample_rate_hz, data.clip_samples).map(drop),
+        Extent::FirstWindow => hearing::first_window(path, data).map(drop),
         // Streamed, so that memory does not depend on a recording's length.
         Extent::Whole => {
             let mut reader = MonoReader::open(path, data.sample_rate_hz)?;

@@ -16,7 +16,7 @@ const FREE_SETTINGS: [&str; 5] =
 /// What to train and how: a checked [`Config`] with every default and preset spelled out, and
 /// without the place of the data. It is made with `try_from`, and serialises as that config.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Config", into = "Config")]
+#[serde(try_from = "Stored", into = "Config")]
 pub struct Recipe {
     config: Config,
     detector: DetectorConfig,
@@ -75,6 +75,27 @@ impl TryFrom<Config> for Recipe {
         config.augmentation = augmentation.to_component()?;
         config.data = config.data.without_source();
         Ok(Self { config, detector, augmentation })
+    }
+}
+
+/// The config in a model or a state.
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Stored(Config);
+
+impl TryFrom<Stored> for Recipe {
+    type Error = Error;
+
+    /// A DAR-Boost without the table `steering` is from when `darboost` named the paper's recipe.
+    fn try_from(Stored(mut config): Stored) -> Result<Self> {
+        let Component { name, settings, .. } = &mut config.augmentation;
+        if let Some(ablations) = name.strip_prefix("darboost")
+            && (ablations.is_empty() || ablations.starts_with("-no-"))
+            && !settings.contains_key("steering")
+        {
+            *name = format!("darboost-paper{ablations}");
+        }
+        config.try_into()
     }
 }
 

@@ -8,10 +8,10 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use darboost_audio_io::{MonoReader, read_start};
 use darboost_corpus::Trial;
+use darboost_experiment::DataConfig;
 
-use crate::{FileError, Result};
+use crate::{FileError, Result, hearing};
 
 /// The most memory for the training split: 4.6 hours at 16 kHz.
 pub(crate) const TRAIN_BYTES: usize = 1 << 30;
@@ -21,7 +21,7 @@ pub(crate) const DEV_BYTES: usize = 256 << 20;
 /// The trials' recordings at one rate, by their position.
 pub(crate) struct Recordings<'a> {
     trials: &'a [Trial],
-    sample_rate_hz: u32,
+    data: DataConfig,
     max_samples: usize,
     starts: Vec<OnceLock<Box<[f32]>>>,
     lengths: Vec<OnceLock<usize>>,
@@ -32,13 +32,13 @@ impl<'a> Recordings<'a> {
     /// Holds up to `max_samples` of each recording, and `max_bytes` in all.
     pub(crate) fn new(
         trials: &'a [Trial],
-        sample_rate_hz: u32,
+        data: &DataConfig,
         max_samples: usize,
         max_bytes: usize,
     ) -> Self {
         Self {
             trials,
-            sample_rate_hz,
+            data: data.clone(),
             max_samples,
             starts: vec![OnceLock::new(); trials.len()],
             lengths: vec![OnceLock::new(); trials.len()],
@@ -90,12 +90,12 @@ impl<'a> Recordings<'a> {
     }
 
     fn decode_start(&self, position: usize) -> Result<Vec<f32>> {
-        Ok(read_start(&self.trials[position].path, self.sample_rate_hz, self.max_samples)?)
+        Ok(hearing::open(&self.trials[position].path, &self.data)?.read(self.max_samples)?)
     }
 
     /// Headers cannot be trusted for this, and some formats have none.
     fn count_samples(&self, position: usize) -> Result<usize> {
-        let mut reader = MonoReader::open(&self.trials[position].path, self.sample_rate_hz)?;
+        let mut reader = hearing::open(&self.trials[position].path, &self.data)?;
         let mut len = 0;
         while let Some(chunk) = reader.next_chunk()? {
             len += chunk.len();
@@ -105,7 +105,7 @@ impl<'a> Recordings<'a> {
 
     fn decode_part(&self, position: usize, part: Range<usize>) -> Result<Vec<f32>> {
         let path = &self.trials[position].path;
-        let mut reader = MonoReader::open(path, self.sample_rate_hz)?;
+        let mut reader = hearing::open(path, &self.data)?;
         let (mut samples, mut n_read) = (Vec::with_capacity(part.len()), 0);
         while n_read < part.end {
             let Some(chunk) = reader.next_chunk()? else {
@@ -134,7 +134,8 @@ mod tests {
     fn recordings_are_kept_up_to_the_limit_and_are_the_same_either_way() {
         let folder = tempfile::tempdir().unwrap();
         let trials = write_trials(folder.path(), [30, 60, 40, 20].map(|len| ramp(0..len)));
-        let recordings = Recordings::new(&trials, 16_000, 50, 100 * size_of::<f32>());
+        let recordings =
+            Recordings::new(&trials, &DataConfig::default(), 50, 100 * size_of::<f32>());
         for (position, len) in [30, 50, 40, 20].into_iter().enumerate().cycle().take(8) {
             assert_eq!(recordings.start(position).unwrap(), ramp(0..len));
         }
@@ -147,7 +148,7 @@ mod tests {
     fn a_long_recording_gives_the_chosen_part_and_is_not_kept() {
         let folder = tempfile::tempdir().unwrap();
         let trials = write_trials(folder.path(), [99, 20_000].map(|len| ramp(0..len)));
-        let recordings = Recordings::new(&trials, 16_000, 100, usize::MAX);
+        let recordings = Recordings::new(&trials, &DataConfig::default(), 100, usize::MAX);
         assert_eq!(recordings.whole_or_part(0, |_| 0..1).unwrap(), ramp(0..99));
         for (from_end, len) in [(20_000, 5), (15_001, 9_000), (7, 7)] {
             let part = |total: usize| total - from_end..total - from_end + len;

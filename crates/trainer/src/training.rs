@@ -3,6 +3,7 @@
 mod checkpoint;
 mod epochs;
 mod learner;
+mod loss;
 mod probe;
 mod rehearsal;
 mod run;

@@ -4,7 +4,7 @@
 
 use std::fmt;
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
@@ -101,11 +101,20 @@ impl Input {
     }
 }
 
-/// The arguments for one epoch with DAR-Boost.
+/// Reads every file under `path` into the page cache, or else the side that runs first would wait
+/// for the disk.
+pub(super) fn load_into_cache(path: &Path) -> io::Result<()> {
+    if !path.is_dir() {
+        return io::copy(&mut File::open(path)?, &mut io::sink()).map(drop);
+    }
+    fs::read_dir(path)?.try_for_each(|entry| load_into_cache(&entry?.path()))
+}
+
+/// The arguments for one epoch with DAR-Boost as it was published.
 pub(super) fn training(corpus: Input, detector: &str, batch: usize, out: &str) -> String {
     format!(
         "train {corpus}/{CONFIG} --data {corpus} --out {out} --set detector={detector} \
-         --set training.batch_size={batch} --device cpu"
+         --set augmentation=darboost-paper --set training.batch_size={batch} --device cpu"
     )
 }
 
@@ -130,7 +139,7 @@ fn noise(seed: Seed, samples: usize, is_loud: bool) -> impl Iterator<Item = i16>
 }
 
 fn corpus(dir: &Path, splits: &[(&str, usize)], samples: usize) -> Result<()> {
-    fs::write(dir.join(CONFIG), "augmentation = \"darboost\"\ntraining.epochs = 1\n")?;
+    fs::write(dir.join(CONFIG), "training.epochs = 1\n")?;
     let mut manifest = BufWriter::new(File::create(dir.join(MANIFEST))?);
     writeln!(manifest, "path,label,split")?;
     for &(split, clips) in splits {

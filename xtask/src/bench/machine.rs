@@ -3,10 +3,11 @@
 use std::hint::black_box;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Barrier;
 use std::time::Instant;
 use std::{env, fs, thread};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use pulp::{Arch, Simd, WithSimd};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +16,8 @@ use crate::process::output_of;
 /// Independent chains: enough to cover the latency of two units, and few enough for 16 registers.
 const CHAINS: usize = 12;
 const STEPS: usize = 4_000_000;
-const TRIES: usize = 10;
+/// Half a second of them, which outlasts a clock that is rising and most disturbances.
+const TRIES: usize = 80;
 pub(super) const AVX2_LANES: usize = 8;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -34,18 +36,24 @@ impl FmaPeak {
     }
 }
 
+/// The threads live through every try, so that the scheduler has given each a core of its own.
 pub(crate) fn print_fma_peak(threads: usize) -> Result<()> {
-    let (mut lanes, mut seconds) = (0, f64::MAX);
-    for _ in 0..TRIES {
-        let start = Instant::now();
-        lanes = thread::scope(|scope| {
-            for _ in 1..threads {
-                scope.spawn(|| Arch::new().dispatch(MultiplyAdds));
-            }
-            Arch::new().dispatch(MultiplyAdds)
-        });
-        seconds = seconds.min(start.elapsed().as_secs_f64());
-    }
+    let barrier = Barrier::new(threads);
+    let one_try = |_| {
+        barrier.wait();
+        (Instant::now(), Arch::new().dispatch(MultiplyAdds), Instant::now())
+    };
+    let tries: Vec<Vec<_>> = thread::scope(|scope| {
+        let start = |_| scope.spawn(|| (0..TRIES).map(one_try).collect());
+        Vec::from_iter((0..threads).map(start)).into_iter().flat_map(|it| it.join()).collect()
+    });
+    // From the first thread's start to the last one's end.
+    let duration = |index: usize| {
+        let of_threads = || tries.iter().map(|tries| tries[index]);
+        Some(of_threads().map(|it| it.2).max()? - of_threads().map(|it| it.0).min()?)
+    };
+    let seconds = (0..TRIES).filter_map(duration).min().context("no threads")?.as_secs_f64();
+    let lanes = tries[0][0].1;
     let flops_per_second = (2 * CHAINS * STEPS * lanes * threads) as f64 / seconds;
     println!("{}", serde_json::to_string(&FmaPeak { flops_per_second, lanes })?);
     Ok(())

@@ -1,6 +1,6 @@
 //! Outcomes of rows: every one in `results.jsonl`, and the latest of each in `results.md`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use darboost_experiment::write_atomically;
 use serde::{Deserialize, Serialize};
 
-use super::rows::Row;
+use super::rows::{Group, Row};
 
 pub(super) const HEADER: &str = "\
 | Case | Threads | darboost, ms | Rival, ms | Its form | Ratio | Target | Peak MB | Rival's MB | Of FMA peak |
@@ -35,6 +35,12 @@ pub(super) struct Outcome {
     pub(super) flops: Option<f64>,
     pub(super) peak_flops_per_second: f64,
     pub(super) failures: Vec<String>,
+    /// How long the whole row took.
+    #[serde(default)]
+    pub(super) elapsed_seconds: f64,
+    /// In the table: whether the same target is missed against `torch.compile`.
+    #[serde(skip)]
+    pub(super) is_missed_compiled: bool,
 }
 
 pub(super) struct Results {
@@ -108,6 +114,7 @@ impl Outcome {
         };
         let memory = |timing: Option<Timing>| Some((timing?.peak_bytes / 1_000_000).to_string());
         let verdict = match self.is_met() {
+            Some(true) if self.is_missed_compiled => "MISSED against torch.compile",
             Some(true) => "met",
             Some(false) => "MISSED",
             None => "FAILED",
@@ -143,9 +150,25 @@ impl Results {
 
     /// The peer's fastest form in the latest search at the usual size of the row's case.
     pub(super) fn winner(&self, row: &Row) -> Option<&str> {
-        let case = row.work.pass().case;
-        let mut searches = self.outcomes.iter().rev().filter(|outcome| outcome.name == case);
-        searches.find_map(Outcome::best_form).map(|(form, _)| form)
+        self.winner_of(&row.work.pass().case)
+    }
+
+    /// Whether the form was timed for this row before, and another is the fastest.
+    pub(super) fn has_lost(&self, row: &Row, form: &str) -> bool {
+        self.of(&row.name).any(|outcome| outcome.forms.contains_key(form))
+            && self
+                .winner_of(&row.name)
+                .is_some_and(|it| it != form && row.work.forms().contains(&it))
+    }
+
+    /// The highest FMA peak of any run on this processor, with the row's threads and vectors. A
+    /// disturbance can only lower a measurement.
+    pub(super) fn highest_peak(&self, row: &Row, machine: &str) -> f64 {
+        let alike = self.rows.iter().filter(|other| other.is_avx2 == row.is_avx2);
+        let outcomes = alike.flat_map(|other| self.of(&other.name)).filter(|outcome| {
+            outcome.threads == row.threads && processor(&outcome.machine) == processor(machine)
+        });
+        outcomes.map(|outcome| outcome.peak_flops_per_second).fold(0.0, f64::max)
     }
 
     pub(super) fn add(&mut self, outcome: Outcome) -> Result<()> {
@@ -158,17 +181,46 @@ impl Results {
         self.dir.join("results.md")
     }
 
+    /// A row's outcomes, the latest first.
+    fn of<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Outcome> {
+        self.outcomes.iter().rev().filter(move |outcome| outcome.name == name)
+    }
+
+    fn winner_of(&self, name: &str) -> Option<&str> {
+        self.of(name).find_map(Outcome::best_form).map(|(form, _)| form)
+    }
+
+    /// The row's latest outcome, in the light of all the others.
+    fn reviewed(&self, row: &Row) -> Option<Outcome> {
+        let mut outcome = self.of(&row.name).next()?.clone();
+        let as_run = Row { threads: outcome.threads, ..row.clone() };
+        outcome.peak_flops_per_second = self.highest_peak(&as_run, &outcome.machine);
+        let mut compiled = (self.rows.iter())
+            .filter(|other| other.group == Group::Compile && other.work == row.work)
+            .filter(|other| other.target == row.target)
+            .filter_map(|other| self.of(&other.name).next());
+        outcome.is_missed_compiled =
+            compiled.any(|other| other.machine == outcome.machine && other.is_met() == Some(false));
+        Some(outcome)
+    }
+
+    /// Rows from another build or machine than the latest run's are numbered.
     fn table(&self) -> String {
-        let latest = |row: &Row| self.outcomes.iter().rfind(|outcome| outcome.name == row.name);
-        let outcomes: Vec<_> = self.rows.iter().filter_map(latest).collect();
-        let machines = BTreeSet::from_iter(outcomes.iter().map(|outcome| &outcome.machine));
-        let mut lines = Vec::from_iter(machines.iter().map(|machine| format!("{machine}.\n")));
+        let mut outcomes: Vec<_> = self.rows.iter().filter_map(|row| self.reviewed(row)).collect();
+        let mut machines = Vec::from_iter(self.outcomes.last().map(|last| last.machine.clone()));
+        for Outcome { name, machine, .. } in &mut outcomes {
+            let known = machines.iter().position(|known| known == machine);
+            machines.extend(known.is_none().then(|| machine.clone()));
+            *name += &mark(known.unwrap_or(machines.len() - 1));
+        }
+        let legend = |(number, machine)| format!("{machine}{}.\n", mark(number));
+        let mut lines = Vec::from_iter(machines.iter().enumerate().map(legend));
         if let Some(Outcome { peak_flops_per_second, threads, .. }) = outcomes.first() {
             let peak = peak_flops_per_second / 1e9;
             lines.push(format!("FMA peak: {peak:.0} GFLOP/s on {threads} of its threads.\n"));
         }
         lines.push(HEADER.to_owned());
-        lines.extend(outcomes.iter().map(|outcome| outcome.to_markdown()));
+        lines.extend(outcomes.iter().map(Outcome::to_markdown));
         for Outcome { name, failures, .. } in outcomes {
             lines.extend(
                 failures.iter().map(|failure| format!("\nFailed in {name}:\n\n    {failure}")),
@@ -176,6 +228,15 @@ impl Results {
         }
         lines.join("\n") + "\n"
     }
+}
+
+fn mark(number: usize) -> String {
+    if number == 0 { String::new() } else { format!(" (earlier run {number})") }
+}
+
+/// The first part of a machine's description, before the versions.
+fn processor(machine: &str) -> &str {
+    machine.split_once(';').map_or(machine, |(processor, _)| processor)
 }
 
 #[cfg(test)]
@@ -227,5 +288,32 @@ mod tests {
         assert_eq!(open().winner(&variation), Some("published"));
         let table = fs::read_to_string(open().table_path()).unwrap();
         assert!(table.contains("fft: out of memory") && !table.contains("70.00"), "{table}");
+    }
+
+    #[test]
+    fn the_table_has_one_peak_marks_earlier_builds_and_counts_torch_compile() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut results = Results::open(dir.path(), rows::all(2)).unwrap();
+        for (name, machine, peak_flops_per_second, rival_ms) in [
+            ("rawboost-1", "another; old", 9e11, 70.0),
+            ("rawboost-2", "this; old", 5e11, 70.0),
+            ("darboost, AVX2", "this; new", 1e11, 70.0),
+            ("darboost", "this; new", 4e11, 70.0),
+            ("darboost, torch.compile", "this; new", 2e11, 50.0),
+        ] {
+            let (name, machine) = (name.to_owned(), machine.to_owned());
+            let timed = outcome(&[("fft", rival_ms)]);
+            results.add(Outcome { name, machine, peak_flops_per_second, ..timed }).unwrap();
+        }
+        let table = results.table();
+        for part in [
+            "this; new.\n\nanother; old (earlier run 1).\n\nthis; old (earlier run 2).",
+            "| rawboost-2 (earlier run 2) | 2 |",
+            "| darboost | 2 | 10.00 | 70.00 | fft | 7.00 | 6, MISSED against torch.compile | 5 | 90 | 20% |",
+            "| darboost, AVX2 | 2 | 10.00 | 70.00 | fft | 7.00 | 6, met | 5 | 90 | 100% |",
+            "| 5.00 | 6, MISSED | 5 | 90 | 20% |",
+        ] {
+            assert!(table.contains(part), "no `{part}` in {table}");
+        }
     }
 }

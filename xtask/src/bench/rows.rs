@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use super::inputs::DEEPFAKE_TRACK;
+use super::inputs::{DEEPFAKE_TRACK, Input};
 use super::work::{CLIP_SAMPLES, Pass, RATE_HZ, Work};
 
 const NEVER_SLOWER: f64 = 1.0;
@@ -54,6 +54,17 @@ pub(super) enum Rival {
     Form(&'static str),
     /// darboost on this work, which is [`GROWTH`] times smaller.
     Smaller(Work),
+}
+
+impl Row {
+    /// What either side reads.
+    pub(super) fn inputs(&self) -> Vec<Input> {
+        let mut inputs = self.work.plan().inputs;
+        if let Rival::Smaller(work) = &self.rival {
+            inputs.extend(work.plan().inputs);
+        }
+        inputs
+    }
 }
 
 impl Group {
@@ -138,9 +149,10 @@ fn commands(rows: &mut Rows) {
     for (name, work, rival) in [
         ("train, 128 clips, tuned code", epoch, Rival::Form("fft")),
         ("score, one clip, ONNX script", clip, Rival::Form("onnx")),
-        ("score, one hour", Work::Score { detector: "rawnet2", seconds: 3_600 }, Rival::Winner),
-        ("evaluate, RawNet2, 128 clips", evaluate("rawnet2", 128), Rival::Winner),
+        ("score, one hour", Work::Score { detector: "rawnet2", seconds: 3_600 }, Rival::Search),
+        ("evaluate, RawNet2, 128 clips", evaluate("rawnet2", 128), Rival::Search),
         ("evaluate, AASIST, 32 clips", evaluate("aasist", 32), Rival::Winner),
+        ("evaluate, 5 corruptions, 32 clips", Work::Corrupted { clips: 32 }, Rival::None),
         ("calibrate, 128 clips", Work::Calibrate { clips: 128 }, Rival::None),
         ("augment, RawBoost, 640 clips", augment("rawboost-5", 640), Rival::Winner),
         ("augment, DAR-Boost, 128 clips", augment("darboost", 128), Rival::None),
@@ -182,7 +194,8 @@ fn sizes(rows: &mut Rows) {
 fn settings(rows: &mut Rows) {
     let channels = |narrow, wide| json!([narrow, narrow, wide, wide, wide, wide]);
     let (rawnet2, aasist) = (channels(28, 100), channels(20, 44));
-    let changes: [(&str, &str, Value); 7] = [
+    let changes: [(&str, &str, Value); 8] = [
+        ("darboost", "the default recipe", json!({"augmentation": "darboost"})),
         ("rawboost-5", "300 to 500 taps", json!({"augmentation.taps": [300, 500]})),
         ("darboost", "31 taps", json!({"augmentation.distortions.taps": 31})),
         ("darboost", "301 taps", json!({"augmentation.distortions.taps": 301})),

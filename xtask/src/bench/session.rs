@@ -21,6 +21,9 @@ use crate::binary::{self, Binary};
 use crate::process::{cannot_run, cause};
 
 const MAX_RUNS: usize = 20;
+/// A command runs at least twice, unless once takes this many times `--seconds`. The first run is
+/// the one that finds libraries on the disk and memory that was never touched.
+const LONG_RUN_TURNS: f64 = 8.0;
 const MAX_ROUNDS: usize = 5;
 /// A row gets no further round once it has taken this many times `--seconds`.
 const ROW_TURNS: f64 = 5.0;
@@ -33,9 +36,10 @@ pub(super) struct Session {
     binary: Binary,
     python: Option<Python>,
     seconds: f64,
+    reuses_forms: bool,
     inputs: PathBuf,
     hider: Option<PathBuf>,
-    /// By threads, and by whether AVX-512 is hidden.
+    /// This run's, by threads and by whether AVX-512 is hidden.
     peaks: HashMap<(usize, bool), FmaPeak>,
 }
 
@@ -62,7 +66,8 @@ impl Session {
             binary.build
         );
         let peaks = HashMap::from([((threads, false), peak)]);
-        Ok(Self { machine, binary, python, seconds: flags.seconds, inputs, hider: None, peaks })
+        let (seconds, reuses_forms) = (flags.seconds, flags.reuse_forms);
+        Ok(Self { machine, binary, python, seconds, reuses_forms, inputs, hider: None, peaks })
     }
 
     /// Does what a row needs before it can be timed, as far as its form is known.
@@ -71,13 +76,14 @@ impl Session {
         self.generate(row)?;
         let is_open = matches!(row.rival, Rival::Winner) && results.winner(row).is_none();
         for form in self.forms(row, results).iter().filter(|_| !is_open) {
-            self.export(row, form).unwrap_or_else(|error| eprintln!("warning: {form}: {error:#}"));
+            let done = self.export(row, form).and_then(|()| self.compile(row, form));
+            done.unwrap_or_else(|error| eprintln!("warning: {form}: {error:#}"));
         }
         self.flops(row).map(drop)
     }
 
     pub(super) fn time(&mut self, row: &Row, results: &Results) -> Outcome {
-        let mut forms = self.forms(row, results);
+        let (start, mut forms) = (Instant::now(), self.forms(row, results));
         let mut outcome = Outcome {
             name: row.name.clone(),
             machine: self.machine.clone(),
@@ -89,6 +95,9 @@ impl Session {
         let timed = self.generate(row).and_then(|()| self.take_turns(row, forms, &mut outcome));
         outcome.note("darboost", timed);
         outcome.flops = outcome.note("counting operations", self.flops(row)).flatten();
+        let earlier_peak = results.highest_peak(row, &self.machine);
+        outcome.peak_flops_per_second = outcome.peak_flops_per_second.max(earlier_peak);
+        outcome.elapsed_seconds = start.elapsed().as_secs_f64();
         outcome
     }
 
@@ -99,6 +108,9 @@ impl Session {
         outcome: &mut Outcome,
     ) -> Result<()> {
         outcome.peak_flops_per_second = self.peak(row)?.flops_per_second;
+        for input in row.inputs() {
+            inputs::load_into_cache(&self.inputs.join(input.to_string()))?;
+        }
         let start = Instant::now();
         for _ in 0..MAX_ROUNDS {
             outcome.add_ours(self.time_ours(row, &row.work)?);
@@ -122,20 +134,21 @@ impl Session {
             (Rival::None, _) => &[][..],
             _ if self.python.is_none() => &[],
             (&Rival::Form(form), _) | (Rival::Winner, Some(form)) => &[form],
-            (Rival::Search | Rival::Winner, _) => row.work.pass().forms(),
+            (Rival::Search | Rival::Winner, _) => row.work.forms(),
         };
-        forms.iter().map(|&form| form.to_owned()).collect()
+        let is_open = |form: &&&str| {
+            !(self.reuses_forms
+                && matches!(row.rival, Rival::Search)
+                && results.has_lost(row, form))
+        };
+        forms.iter().filter(is_open).map(|&form| form.to_owned()).collect()
     }
 
     fn generate(&mut self, row: &Row) -> Result<()> {
         if row.is_avx2 && self.hider.is_none() {
             self.hider = Some(binary::build_library("hide-avx512")?);
         }
-        let mut inputs = row.work.plan().inputs;
-        if let Rival::Smaller(work) = &row.rival {
-            inputs.extend(work.plan().inputs);
-        }
-        inputs.into_iter().try_for_each(|input| input.generate(&self.inputs, &self.binary))
+        row.inputs().into_iter().try_for_each(|input| input.generate(&self.inputs, &self.binary))
     }
 
     /// ONNX Runtime reads a graph, and a script reads weights.
@@ -144,6 +157,14 @@ impl Session {
         let reads_file = pass.is_scoring() && (is_script || form.contains("onnx"));
         if let Some(python) = self.python.as_mut().filter(|_| reads_file && form != SMALLER) {
             python.ask("export", &request(pass, row.threads, form), None)?;
+        }
+        Ok(())
+    }
+
+    /// `torch.compile` fills its cache in the first pass.
+    fn compile(&mut self, row: &Row, form: &str) -> Result<()> {
+        if form.contains("compile") {
+            self.time_rival(row, form, Some(0.0))?;
         }
         Ok(())
     }
@@ -209,7 +230,9 @@ impl Session {
     fn best_run(&self, command: &mut Command) -> Result<Timing> {
         let start = Instant::now();
         let mut best = self.run(command)?.0;
-        for _ in (1..MAX_RUNS).take_while(|_| start.elapsed().as_secs_f64() < self.seconds) {
+        let turns = |n_done| if n_done == 1 { LONG_RUN_TURNS } else { 1.0 };
+        let has_time = |&n_done: &_| start.elapsed().as_secs_f64() < turns(n_done) * self.seconds;
+        for _ in (1..MAX_RUNS).take_while(has_time) {
             best = best.or_faster(self.run(command)?.0);
         }
         Ok(best)
@@ -232,5 +255,6 @@ impl Session {
 }
 
 fn request(pass: Pass, threads: usize, form: &str) -> Request {
+    let pass = pass.in_form(form);
     Request { pass, form: form.to_owned(), threads, seconds: 0.0, give_up_ms: None, paths: vec![] }
 }

@@ -8,6 +8,8 @@ use super::inputs::{self, Input, OUTPUT};
 pub(super) const CLIP_SAMPLES: usize = 64_600;
 pub(super) const RATE_HZ: usize = 16_000;
 const EPOCH_BATCH: usize = 32;
+/// As part of a form, this gives the peer the batch in which darboost's commands score RawNet2.
+const WIDE_BATCH: (&str, usize) = ("batch-32", 32);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Work {
@@ -19,6 +21,10 @@ pub(super) enum Work {
     },
     Evaluate {
         detector: &'static str,
+        clips: usize,
+    },
+    /// RawNet2's `evaluate`, with every corruption that needs no files.
+    Corrupted {
         clips: usize,
     },
     Calibrate {
@@ -101,15 +107,22 @@ impl Pass {
     }
 
     /// The peer's forms, the likeliest first, since slower ones are cut short.
-    pub(super) fn forms(&self) -> &'static [&'static str] {
+    fn forms(&self) -> &'static [&'static str] {
         match (self.case.split('-').next().unwrap_or_default(), self.is_scoring()) {
             ("rawnet2", true) => &["fft+onnx", "onnx", "fft", "published"],
             ("aasist", true) => &["onnx", "channels-last", "fft+channels-last", "published"],
             ("aasist", false) => &["channels-last", "fft+channels-last", "published"],
             ("w2v" | "beats" | "whisper", true) => &["onnx", "channels-last"],
-            ("w2v" | "beats" | "whisper", false) => &["channels-last", "published"],
+            ("w2v" | "beats" | "whisper", false) => {
+                &["onednn+channels-last", "channels-last", "published"]
+            }
             _ => &["fft", "published"],
         }
+    }
+
+    /// What the peer is asked for in this form.
+    pub(super) fn in_form(self, form: &str) -> Self {
+        if form.contains(WIDE_BATCH.0) { Self { batch: WIDE_BATCH.1, ..self } } else { self }
     }
 
     fn arguments(&self) -> String {
@@ -140,7 +153,19 @@ impl Work {
             Self::Augment { method: case, .. } | Self::Metrics { corpus: case, .. } => {
                 Pass::new(case)
             }
-            Self::Calibrate { .. } | Self::Check { .. } => Pass::new(""),
+            Self::Corrupted { .. } | Self::Calibrate { .. } | Self::Check { .. } => Pass::new(""),
+        }
+    }
+
+    /// The peer's forms. Over a whole command, a larger batch can win, and so can ONNX Runtime
+    /// alone, which does not wait for PyTorch to load.
+    pub(super) fn forms(&self) -> &'static [&'static str] {
+        match self {
+            Self::Evaluate { detector: "rawnet2", .. } => {
+                &["fft+onnx+batch-32", "fft+onnx", "onnx"]
+            }
+            Self::Score { detector: "rawnet2", .. } => &["fft+onnx+batch-32", "fft+onnx"],
+            _ => self.pass().forms(),
         }
     }
 
@@ -168,6 +193,10 @@ impl Work {
                     arguments,
                     script("scripts", "evaluate", &[&manifest, OUTPUT]),
                 )
+            }
+            Self::Corrupted { clips } => {
+                let plan = Self::Evaluate { detector: "rawnet2", clips }.plan();
+                (plan.inputs, plan.arguments + " --corrupt all", None)
             }
             Self::Calibrate { clips } => {
                 let (model, corpus) = (Input::Model("rawnet2"), Input::Corpus { clips });

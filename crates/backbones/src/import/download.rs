@@ -12,7 +12,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::WithoutBody;
 use ureq::{Agent, Body, RequestBuilder};
 
-use super::hub::{CachedModel, as_commit};
+use super::hub::{CachedModel, as_commit, owned};
 use crate::{Hub, HubFault};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -26,7 +26,7 @@ pub(super) fn download(
     hub: &Hub,
     name: &str,
     model: &CachedModel,
-    candidates: &'static [&'static str],
+    candidates: &[&str],
 ) -> Result<PathBuf, HubFault> {
     let client = Client::new(hub);
     for file in candidates {
@@ -46,7 +46,7 @@ pub(super) fn download(
             return Ok(path);
         }
     }
-    Err(HubFault::NotFound(candidates))
+    Err(HubFault::NotFound(owned(candidates)))
 }
 
 struct Client<'a> {

@@ -53,7 +53,15 @@ pub enum FileFault {
     Damaged(String),
     /// A folder lacks a file.
     #[error("the folder has no {}", .0.join(" or "))]
-    MissingFile(&'static [&'static str]),
+    MissingFile(Vec<String>),
+    /// One of the files that an index lists is at fault.
+    #[error("in {name}: {fault}")]
+    Shard {
+        /// The file's name.
+        name: String,
+        /// The cause.
+        fault: Box<Self>,
+    },
     /// A weight is stored as integers, or in another type that is not read.
     #[error("tensor `{0}` is not stored as f16, bf16, f32 or f64")]
     NotFloat(String),
@@ -99,7 +107,7 @@ pub enum HubFault {
     NoCache,
     /// The hub has no such model, or the model has none of these files.
     #[error("there is no such model, or it has no {}", .0.join(" or "))]
-    NotFound(&'static [&'static str]),
+    NotFound(Vec<String>),
     /// The hub refused, as it also does for a name that does not exist.
     #[error("access is refused (HTTP {0}); check the name, and set HF_TOKEN for a private model")]
     Refused(u16),

@@ -47,11 +47,7 @@ impl Hub {
     }
 
     /// The first of `candidates` that the cache has, or else the first that the server has.
-    pub(super) fn file(
-        &self,
-        name: &str,
-        candidates: &'static [&'static str],
-    ) -> Result<PathBuf, HubFault> {
+    pub(super) fn file(&self, name: &str, candidates: &[&str]) -> Result<PathBuf, HubFault> {
         let cache = self.cache.as_ref().ok_or(HubFault::NoCache)?;
         let model = CachedModel(cache.join(format!("models--{}", name.replace('/', "--"))));
         match model.commit().and_then(|commit| first_file(&model.snapshot(&commit), candidates)) {
@@ -96,6 +92,10 @@ impl CachedModel {
 pub(super) fn as_commit(text: &str) -> Option<String> {
     let text = text.trim();
     (!text.is_empty() && text.chars().all(|it| it.is_ascii_hexdigit())).then(|| text.to_owned())
+}
+
+pub(super) fn owned(names: &[&str]) -> Vec<String> {
+    names.iter().map(|&name| name.to_owned()).collect()
 }
 
 pub(super) fn first_file(folder: &Path, candidates: &[&str]) -> Option<PathBuf> {

@@ -10,6 +10,7 @@ mod hub;
 mod names;
 mod pretrained;
 mod settings;
+mod shards;
 
 pub use detector::{ImportedDetector, PublishedScore, import_detector, published_config};
 pub use error::{FileFault, HubFault, ImportError};

@@ -9,14 +9,21 @@ use darboost_nn_ops::Parameters;
 
 use super::checkpoint::Checkpoint;
 use super::front_end_config::{self as translate, FrontEndConfig};
+use super::hub::{first_file, owned};
 use super::names::Naming;
-use super::settings::Settings;
+use super::settings::{Settings, read_json};
+use super::shards::{self, is_plain_name};
 use crate::{FileFault, Hub, ImportError};
 
 const WITH_FRONT_END: &[&str] = &["w2v-aasist", "beats-aasist", "whisper-aasist"];
 const CONFIG_FILES: &[&str] = &["config.json"];
 /// In order of preference.
-const WEIGHT_FILES: &[&str] = &["model.safetensors", "pytorch_model.bin"];
+const WEIGHT_FILES: &[&str] = &[
+    "model.safetensors",
+    "pytorch_model.bin",
+    "model.safetensors.index.json",
+    "pytorch_model.bin.index.json",
+];
 /// A source that ends like this is a mistyped path, and no name to ask a hub for.
 const FILE_EXTENSIONS: [&str; 5] = ["bin", "ckpt", "pt", "pth", "safetensors"];
 
@@ -28,8 +35,8 @@ const FILE_EXTENSIONS: [&str; 5] = ["bin", "ckpt", "pt", "pth", "safetensors"];
 /// | `beats-aasist` | | Microsoft's |
 /// | `whisper-aasist` | a `whisper` model, such as `openai/whisper-tiny` | |
 ///
-/// A folder holds `config.json`, and `model.safetensors` or `pytorch_model.bin`. The dropout rates
-/// are the source's own.
+/// A folder holds `config.json`, and `model.safetensors` or `pytorch_model.bin`, whole or in
+/// shards. The dropout rates are the source's own.
 ///
 /// ```no_run
 /// use darboost_nn_ops::{Parameters, Seed};
@@ -102,7 +109,7 @@ impl Pretrained {
             Checkpoint::open(&file)
                 .and_then(|file| checked(file.settings().ok_or(FileFault::NeedsFolder)?))
         } else {
-            Settings::read_json(&file).and_then(|settings| checked(&settings))
+            read_json(&file).and_then(|settings| checked(&Settings(settings)))
         };
         Ok(Self { config: config.map_err(|fault| fault.at(&file))?, naming, source })
     }
@@ -119,7 +126,15 @@ impl Pretrained {
     /// If the weights cannot be had or are damaged, or a tensor is missing, extra or misshapen.
     pub fn tensors(&self) -> Result<BTreeMap<String, Tensor>, ImportError> {
         let path = self.source.file(WEIGHT_FILES)?;
-        Checkpoint::open(&path)
+        let checkpoint = if !matches!(self.source, Source::Checkpoint(_)) && shards::is_index(&path)
+        {
+            let names = shards::file_names(&path).map_err(|fault| fault.at(&path))?;
+            let paths = names.iter().map(|name| self.source.file(&[name]));
+            Checkpoint::open_shards(&paths.collect::<Result<Vec<_>, _>>()?)
+        } else {
+            Checkpoint::open(&path)
+        };
+        checkpoint
             .and_then(|file| self.naming.load(file, |scope| self.config.build(scope)))
             .map_err(|fault| fault.at(&path))
     }
@@ -127,11 +142,11 @@ impl Pretrained {
 
 impl Source {
     /// The first of these files that the source has. A checkpoint stands for all of them.
-    fn file(&self, candidates: &'static [&'static str]) -> Result<PathBuf, ImportError> {
+    fn file(&self, candidates: &[&str]) -> Result<PathBuf, ImportError> {
         match self {
             Self::Checkpoint(path) => Ok(path.clone()),
-            Self::Folder(folder) => super::hub::first_file(folder, candidates)
-                .ok_or_else(|| FileFault::MissingFile(candidates).at(folder)),
+            Self::Folder(folder) => first_file(folder, candidates)
+                .ok_or_else(|| FileFault::MissingFile(owned(candidates)).at(folder)),
             Self::Hub(hub, name) => hub
                 .file(name, candidates)
                 .map_err(|fault| ImportError::Hub { name: name.clone(), fault }),
@@ -140,10 +155,8 @@ impl Source {
 }
 
 fn is_hub_name(source: &str) -> bool {
-    let is_word = |word: &str| {
-        word.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && word.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
-    };
-    source.split_once('/').is_some_and(|(owner, model)| is_word(owner) && is_word(model))
+    source
+        .split_once('/')
+        .is_some_and(|(owner, model)| is_plain_name(owner) && is_plain_name(model))
         && !source.rsplit_once('.').is_some_and(|(_, ending)| FILE_EXTENSIONS.contains(&ending))
 }

@@ -1,8 +1,10 @@
 //! A published model's settings, from its `config.json` or its checkpoint.
 
-use std::fs;
+use std::fs::File;
+use std::io::BufReader;
 use std::path::Path;
 
+use encoding_rs_io::DecodeReaderBytes;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -11,11 +13,13 @@ use crate::FileFault;
 /// Every error names the key at fault. A key that is null counts as absent.
 pub(super) struct Settings(pub(super) Map<String, Value>);
 
-impl Settings {
-    pub(super) fn read_json(path: &Path) -> Result<Self, FileFault> {
-        serde_json::from_slice(&fs::read(path)?).map(Self).map_err(FileFault::damaged)
-    }
+/// An editor may have given the file a byte-order mark.
+pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, FileFault> {
+    let text = BufReader::new(DecodeReaderBytes::new(File::open(path)?));
+    serde_json::from_reader(text).map_err(FileFault::damaged)
+}
 
+impl Settings {
     pub(super) fn size(&self, key: &'static str) -> Result<usize, FileFault> {
         self.get(key, "a whole number")?.ok_or(FileFault::MissingSetting(key))
     }

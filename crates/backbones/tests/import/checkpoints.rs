@@ -28,9 +28,15 @@ fn read(bytes: &[u8]) -> Result<Tensors, ImportError> {
 }
 
 fn archive(name: &str, content: &[u8]) -> Vec<u8> {
+    archive_of([(name, content)])
+}
+
+pub(crate) fn archive_of<'a>(entries: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
-    zip.start_file(name, SimpleFileOptions::default()).unwrap();
-    zip.write_all(content).unwrap();
+    for (name, content) in entries {
+        zip.start_file(name, SimpleFileOptions::default()).unwrap();
+        zip.write_all(content).unwrap();
+    }
     zip.finish().unwrap().into_inner()
 }
 

@@ -9,6 +9,7 @@ use std::{fs, thread};
 use darboost_backbones::{Hub, ImportError, Pretrained};
 use tempfile::TempDir;
 
+use crate::folders::sharded;
 use crate::{Tensors, assert_refused, assert_same, fixture, open};
 
 const NAME: &str = "some/xls-r";
@@ -40,8 +41,12 @@ fn response(status: u16, header: &str, body: &[u8]) -> Vec<u8> {
 
 /// A hub that has the fixture as `NAME`.
 fn model(path: &str) -> Vec<u8> {
+    model_in(&fixture("xlsr"), path)
+}
+
+fn model_in(folder: &Path, path: &str) -> Vec<u8> {
     let file = path.strip_prefix("/some/xls-r/resolve/").and_then(|rest| rest.split_once('/'));
-    match file.and_then(|(_, file)| fs::read(fixture("xlsr").join(file)).ok()) {
+    match file.and_then(|(_, file)| fs::read(folder.join(file)).ok()) {
         Some(body) => response(200, "x-repo-commit: 1a2b\r\n", &body),
         None => response(404, "", b""),
     }
@@ -88,6 +93,16 @@ fn the_older_file_is_the_fallback_and_is_then_cached_too() {
     });
     let cache = TempDir::new().unwrap();
     for n_requests in [4, 0] {
+        assert_same(&fetch(&hub(&endpoint, &cache), NAME).unwrap(), &expected());
+        assert_eq!(requests.try_iter().count(), n_requests);
+    }
+}
+
+#[test]
+fn shards_are_fetched_by_their_index() {
+    let (folder, cache) = (sharded(), TempDir::new().unwrap());
+    let (endpoint, requests) = serve(move |path| model_in(folder.path(), path));
+    for n_requests in [7, 0] {
         assert_same(&fetch(&hub(&endpoint, &cache), NAME).unwrap(), &expected());
         assert_eq!(requests.try_iter().count(), n_requests);
     }

@@ -11,11 +11,12 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    assert_refused, assert_same, fixture, fixture_config, load, offline_hub, open, renamed, save,
-    small,
+    Tensors, assert_refused, assert_same, fixture, fixture_config, load, offline_hub, open,
+    renamed, save, small,
 };
 
-const WEIGHTS: &str = "model.safetensors";
+pub(crate) const WEIGHTS: &str = "model.safetensors";
+const INDEX: &str = "model.safetensors.index.json";
 
 fn copy_into(folder: &Path, name: &str) {
     for file in ["config.json", WEIGHTS] {
@@ -23,9 +24,24 @@ fn copy_into(folder: &Path, name: &str) {
     }
 }
 
-fn copy_of(name: &str) -> TempDir {
+pub(crate) fn copy_of(name: &str) -> TempDir {
     let folder = TempDir::new().unwrap();
     copy_into(folder.path(), name);
+    folder
+}
+
+/// The fixture with its weights in two files.
+pub(crate) fn sharded() -> TempDir {
+    let folder = copy_of("xlsr");
+    let (attention, rest): (Tensors, Tensors) =
+        load(folder.path().join(WEIGHTS)).into_iter().partition(|it| it.0.contains("attention"));
+    fs::remove_file(folder.path().join(WEIGHTS)).unwrap();
+    let mut index = json!({ "metadata": {} });
+    for (file, tensors) in [("model-1.safetensors", attention), ("model-2.safetensors", rest)] {
+        tensors.keys().for_each(|name| index["weight_map"][name] = file.into());
+        save(tensors, folder.path().join(file));
+    }
+    fs::write(folder.path().join(INDEX), index.to_string()).unwrap();
     folder
 }
 
@@ -81,6 +97,33 @@ fn the_older_spelling_of_the_weight_norm_and_the_older_file_name_are_read() {
     fs::remove_file(folder.path().join(WEIGHTS)).unwrap();
     save(older, folder.path().join("pytorch_model.bin"));
     assert_same(&open("w2v-aasist", &folder).unwrap().tensors().unwrap(), &expected);
+}
+
+#[test]
+fn shards_are_read_as_one_file_and_the_one_at_fault_is_named() {
+    let folder = sharded();
+    let path = |name| folder.path().join(name);
+    let read = || open("w2v-aasist", &folder).unwrap().tensors();
+    let expected = open("w2v-aasist", fixture("xlsr")).unwrap().tensors().unwrap();
+    assert_same(&read().unwrap(), &expected);
+
+    fs::copy(path("model-1.safetensors"), path("model-2.safetensors")).unwrap();
+    assert_refused(read(), INDEX, "is in two shards");
+    fs::write(path("model-2.safetensors"), "").unwrap();
+    assert_refused(read(), "in model-2.safetensors", "it is empty");
+    fs::remove_file(path("model-2.safetensors")).unwrap();
+    assert_refused(read(), &folder, "has no model-2.safetensors");
+    fs::write(path(INDEX), r#"{"weight_map": {"a": "../model.safetensors"}}"#).unwrap();
+    assert_refused(read(), INDEX, "is not the name of a file");
+}
+
+#[test]
+fn a_config_may_have_a_byte_order_mark() {
+    let folder = copy_of("xlsr");
+    let (expected, path) =
+        (open("w2v-aasist", &folder).unwrap(), folder.path().join("config.json"));
+    fs::write(&path, format!("\u{feff}{}", fs::read_to_string(&path).unwrap())).unwrap();
+    assert_eq!(open("w2v-aasist", &folder).unwrap().config(), expected.config());
 }
 
 #[test]

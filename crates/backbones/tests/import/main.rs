@@ -6,6 +6,7 @@ mod detectors;
 #[cfg(feature = "hub")]
 mod downloads;
 mod folders;
+mod fuzz;
 #[path = "../small/mod.rs"]
 mod small;
 

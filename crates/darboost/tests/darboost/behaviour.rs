@@ -7,31 +7,31 @@ use darboost_nn_ops::{Pass, weighted_cross_entropy};
 
 use crate::device;
 
-fn build(preset: &str, seed: u64) -> Result<(Parameters, DarBoost)> {
+pub(crate) fn build(preset: &str, seed: u64) -> Result<(Parameters, DarBoost)> {
     let parameters = Parameters::new(Seed::new(seed), &device());
     let darboost =
         DarBoost::new(&DarBoostConfig::preset(preset).unwrap(), 16_000, &parameters.scope())?;
     Ok((parameters, darboost))
 }
 
-fn augment(darboost: &DarBoost, clips: &Tensor) -> Result<Augmented> {
+pub(crate) fn augment(darboost: &DarBoost, clips: &Tensor) -> Result<Augmented> {
     darboost.forward(clips, &Vec::from_iter((0..clips.dim(0)? as u64).map(Seed::new)), Mode::Train)
 }
 
-fn noise(batch: usize, samples: usize) -> Result<Tensor> {
+pub(crate) fn noise(batch: usize, samples: usize) -> Result<Tensor> {
     Tensor::from_vec(Seed::new(9).normal(batch * samples), (batch, samples), &device())? * 0.2
 }
 
-fn values(tensor: &Tensor) -> Vec<f32> {
+pub(crate) fn values(tensor: &Tensor) -> Vec<f32> {
     tensor.flatten_all().unwrap().to_vec1().unwrap()
 }
 
 /// How a frozen detector's loss changes when Adam takes one step on the weights under `prefix`.
-fn task_loss_change(prefix: &str, seed: u64) -> Result<f32> {
+fn task_loss_change(preset: &str, prefix: &str, seed: u64) -> Result<f32> {
     let frozen = Parameters::new(Seed::new(seed), &device());
     let detector =
         DetectorConfig::RawNet2(RawNet2Config::small()).build(16_000, &frozen.frozen())?;
-    let (parameters, darboost) = build("darboost-paper", seed)?;
+    let (parameters, darboost) = build(preset, seed)?;
     let clips = noise(4, 4_501)?;
     let losses = || -> Result<(Tensor, Tensor)> {
         let augmented = augment(&darboost, &clips)?;
@@ -50,8 +50,12 @@ fn task_loss_change(prefix: &str, seed: u64) -> Result<f32> {
 #[test]
 fn the_generator_raises_the_task_loss_and_the_router_lowers_it() -> Result<()> {
     for seed in 0..3 {
-        let changes = [task_loss_change("generator.", seed)?, task_loss_change("router.", seed)?];
-        assert!(changes[0] > 0.0 && changes[1] < 0.0, "seed {seed}: {changes:?}");
+        let changes = [
+            task_loss_change("darboost", "generator.", seed)?,
+            task_loss_change("darboost-paper", "generator.", seed)?,
+            -task_loss_change("darboost-paper", "router.", seed)?,
+        ];
+        assert!(changes.iter().all(|&change| change > 0.0), "seed {seed}: {changes:?}");
     }
     Ok(())
 }
@@ -101,7 +105,7 @@ fn extreme_batches_give_finite_outputs_and_gradients() -> Result<()> {
         noise(1, 1)?,
     ];
     for preset in
-        ["darboost-paper", "darboost-released", "darboost-no-generator", "darboost-no-router"]
+        DarBoostConfig::PRESETS.into_iter().chain(["darboost-no-generator", "darboost-no-router"])
     {
         for batch in &batches {
             let (parameters, darboost) = build(preset, 0)?;

@@ -2,6 +2,8 @@
 #![cfg(test)]
 
 mod behaviour;
+mod gradients;
+mod recipe;
 mod reference;
 
 /// `gpu.rs` runs the same modules on another.

@@ -63,7 +63,11 @@ fn compare(dtype: DType, device: &Device) -> Result<()> {
     };
 
     let input = Var::from_tensor(&given("input")?)?;
-    let output = darboost.apply(&input, &Draws { distortions, controls: None }, Mode::Train)?;
+    let output = darboost.apply(
+        &input,
+        &Draws { distortions, controls: None, severity: None, choice: None },
+        Mode::Train,
+    )?;
     let gradients = (&output.clips * given("probe")?)?.sum_all()?.backward()?;
 
     let mut outputs = vec![

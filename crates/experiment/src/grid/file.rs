@@ -7,6 +7,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use super::{Cell, Grid, Row};
+use crate::config::is_description;
 use crate::files::folder_of;
 use crate::overrides::leaves;
 use crate::{Component, Config, Error, Override};
@@ -96,7 +97,7 @@ impl GridFile {
         let callers: Vec<_> = callers
             .iter()
             .filter_map(|item| match item.split_task() {
-                Some((label, item)) => (label == task.label).then_some(item),
+                Some((label, item)) => label.eq_ignore_ascii_case(&task.label).then_some(item),
                 None => Some(item.clone()),
             })
             .collect();
@@ -121,7 +122,7 @@ impl GridFile {
         if !evaluate.is_empty() {
             check_axis(path, "evaluate", evaluate.iter().cloned())?;
         }
-        for description in evaluate.iter_mut().filter(|corpus| corpus.ends_with(".toml")) {
+        for description in evaluate.iter_mut().filter(|corpus| is_description(corpus)) {
             *description = folder_of(path).join(&description).to_string_lossy().into_owned();
         }
 
@@ -136,7 +137,8 @@ impl GridFile {
                     evaluate: evaluate.clone(),
                     row: rows.len(),
                 };
-                let is_headline = headline.is_none_or(|it| it.contains(&augmentation.label));
+                let is_headline =
+                    headline.is_none_or(|labels| has_label(labels, &augmentation.label));
                 rows.push(Row { cell, is_headline });
             }
         }
@@ -147,7 +149,10 @@ impl GridFile {
 /// The table as overrides, with its paths starting at the grid's folder.
 fn anchored(path: &Path, table: &Table) -> Vec<Override> {
     let anchor = |(key, value): (String, Value)| match value.as_str() {
-        Some(relative) if PATH_KEYS.contains(&key.as_str()) => {
+        Some(relative)
+            if PATH_KEYS.contains(&key.as_str())
+                || key == "data.corpus" && is_description(relative) =>
+        {
             Override::new(key, &*folder_of(path).join(relative).to_string_lossy())
         }
         _ => Override::new(key, value),
@@ -200,13 +205,17 @@ fn check_axis(
     }
 }
 
+fn has_label(labels: &[impl AsRef<str>], label: &str) -> bool {
+    labels.iter().any(|known| known.as_ref().eq_ignore_ascii_case(label))
+}
+
 fn check_known<'a>(
     path: &Path,
     kind: &'static str,
     mut labels: impl Iterator<Item = &'a str>,
     known: &[&str],
 ) -> Result<(), Error> {
-    labels.find(|label| !known.contains(label)).map_or(Ok(()), |label| {
+    labels.find(|label| !has_label(known, label)).map_or(Ok(()), |label| {
         let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
         Err(Error::UnknownLabel { path: path.to_owned(), kind, label: label.to_owned(), known })
     })

@@ -51,7 +51,11 @@ fn loudest_start(samples: &[f32], len: usize) -> usize {
     starts.max_by(|left, right| energy(left).total_cmp(&energy(right))).unwrap_or(0)
 }
 
-fn figure(samples: &[f32], sample_rate_hz: u32, caption: String) -> Result<Figure, Box<dyn Error>> {
+pub(super) fn figure(
+    samples: &[f32],
+    sample_rate_hz: u32,
+    caption: String,
+) -> Result<Figure, Box<dyn Error>> {
     let rate_hz = f64::from(sample_rate_hz);
     let x = Axis::between("Time in s", 0.0, samples.len() as f64 / rate_hz);
     let y = Axis::between("Frequency in kHz", 0.0, rate_hz / 2_000.0);

@@ -39,6 +39,8 @@ fn overall(comparison: &Comparison) -> Section {
     let mut header = vec!["EER".to_owned()];
     header.extend(seeds.iter().map(|seed| format!("Seed {seed}")));
     header.push("Training time".to_owned());
+    let has_darboost = comparison.entries().any(|entry| entry.run.collapsed.is_some());
+    header.extend(has_darboost.then(|| "Collapsed".to_owned()));
     let table = table(comparison, header, |group| {
         let entries = || group.entries.iter();
         let eer = |entries: Vec<&Entry>| {
@@ -50,6 +52,7 @@ fn overall(comparison: &Comparison) -> Section {
         }
         let seconds = Spread::of(entries().map(|entry| entry.run.train_seconds));
         row.extend(seconds.map(|seconds| duration(seconds.mean)));
+        row.extend(has_darboost.then(|| collapsed_runs(group)));
         row
     });
 
@@ -62,6 +65,14 @@ fn overall(comparison: &Comparison) -> Section {
     blocks.extend(caveats(comparison).into_iter().map(Block::Warning));
     let heading = comparison.sample.run.heading(&format!("EER in % on {}", comparison.source()));
     Section { heading, rank: Rank::Main, blocks }
+}
+
+fn collapsed_runs(group: &Group) -> String {
+    let known = Vec::from_iter(group.entries.iter().filter_map(|entry| entry.run.collapsed));
+    match known.len() {
+        0 => MISSING.to_owned(),
+        runs => format!("{} of {runs}", known.iter().filter(|&&collapsed| collapsed).count()),
+    }
 }
 
 fn caveats(comparison: &Comparison) -> Vec<String> {

@@ -85,6 +85,21 @@ fn differences_pair_runs_by_seed() {
 }
 
 #[test]
+fn other_forms_of_darboost_are_measured_against_ours_and_collapses_are_counted() {
+    let runs = [("darboost", 1, 0.1), ("darboost-paper", 1, 0.3), ("darboost-paper", 2, 0.4)];
+    let runs =
+        runs.map(|(name, seed, eer)| Run { collapsed: Some(seed == 2), ..run(name, seed, eer) });
+    let (markdown, rows) = written(&report([&[run("none", 1, 0.2)], &runs[..]].concat()));
+    for expected in ["| Minus darboost |", " +20.00 |     1 |\n", " 0 of 1 |\n", " 1 of 2 |\n"] {
+        assert!(markdown.contains(expected), "{expected} in {markdown}");
+    }
+    assert_eq!(
+        Vec::from_iter(rows.iter().map(|row| &row["collapsed"])),
+        ["", "false", "false", "true"]
+    );
+}
+
+#[test]
 fn equal_differences_claim_no_interval() {
     let runs = [("none", 1, 0.1), ("none", 2, 0.2), ("darboost", 1, 0.2), ("darboost", 2, 0.3)];
     let markdown = report(runs.map(|(name, seed, eer)| run(name, seed, eer)).into()).to_markdown();

@@ -4,7 +4,6 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use darboost_audio_io::read_start;
 use darboost_corpus::{
     AsvTrials, Description, Label, Manifest, Scope, ScoredTrials, Split, Trial, write_scores,
 };
@@ -16,7 +15,7 @@ use super::summary::measure;
 use super::{Corruptions, summarize, warn_if_unofficial};
 use crate::pass::Pass;
 use crate::preflight::{Extent, check_audio};
-use crate::{Model, ModelCard, Result, splits};
+use crate::{Model, ModelCard, Result, hearing, splits};
 
 /// A model's finite score for each of a list of trials.
 #[derive(Clone, Debug)]
@@ -26,6 +25,7 @@ pub struct Scores {
     values: Vec<f64>,
     description: Option<Description>,
     corruption: Option<Corruption>,
+    trim_silence_db: Option<f64>,
 }
 
 /// Scores the first window of each recording in one split of a manifest, or in all of it. The
@@ -97,7 +97,14 @@ impl Scores {
         Scope { n_missing_in_training, ..manifest.scope(split) }
             .mark(&mut trials, &mut condition_names);
         let description = manifest.description().cloned();
-        Self { trials: trials.into(), condition_names, values, description, corruption: None }
+        Self {
+            trials: trials.into(),
+            condition_names,
+            values,
+            description,
+            corruption: None,
+            trim_silence_db: card.recipe.config().data.trim_silence_db,
+        }
     }
 
     /// Creates or replaces a score file.
@@ -126,7 +133,7 @@ impl Scores {
         if let Some(description) = &self.description {
             warn_if_unofficial(description, &evaluation);
         }
-        Ok(evaluation)
+        Ok(Evaluation { trim_silence_db: self.trim_silence_db, ..evaluation })
     }
 }
 
@@ -137,9 +144,7 @@ fn score_first_windows(
     progress: &ProgressBar,
 ) -> Result<Vec<f64>> {
     let data = &model.recipe.config().data;
-    let window_of = |position: usize| {
-        Ok(read_start(&trials[position].path, data.sample_rate_hz, data.clip_samples)?)
-    };
+    let window_of = |position: usize| Ok(hearing::first_window(&trials[position].path, data)?);
     Pass { model, trials, progress }.score_under(corruptions, window_of, Vec::new(), |_| Ok(()))
 }
 

@@ -134,12 +134,14 @@ impl<'a> Source<'a> {
 
 impl Format<'_> {
     fn open(self, path: &Path) -> Result<(ChannelReader, Vec<Cutter>), AudioError> {
-        let reader = match self.separates_channels {
+        let mut reader = match self.separates_channels {
             true => ChannelReader::open(path, self.data.sample_rate_hz)?,
             false => ChannelReader::open_mono(path, self.data.sample_rate_hz)?,
         };
         let n_tracks = reader.channels() + usize::from(reader.channels() > 1);
-        Ok((reader, vec![Cutter::new(self.data.clip_samples); n_tracks]))
+        let kept = self.data.trim_silence_db.map(|it| reader.trim_silence(it)).transpose()?;
+        let cutter = Cutter::new(self.data.clip_samples, kept.map_or(0, |kept| kept.start));
+        Ok((reader, vec![cutter; n_tracks]))
     }
 }
 

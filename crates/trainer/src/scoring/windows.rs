@@ -28,11 +28,13 @@ pub(super) struct Cutter {
     /// The last whole window, and then the samples that no window has covered.
     buffer: Vec<f32>,
     n_covered: u64,
+    /// The samples of the recording in front of the first that is given.
+    n_trimmed: u64,
 }
 
 impl Cutter {
-    pub(super) fn new(window_samples: usize) -> Self {
-        Self { window_samples, buffer: Vec::new(), n_covered: 0 }
+    pub(super) fn new(window_samples: usize, n_trimmed: u64) -> Self {
+        Self { window_samples, buffer: Vec::new(), n_covered: 0, n_trimmed }
     }
 
     /// Takes the next samples, and gives `emit` each window that they complete.
@@ -65,7 +67,8 @@ impl Cutter {
         let sound_samples = blocks.filter(|block| !is_silent(block)).map(<[f32]>::len).sum();
         let samples = (sound_samples > 0).then(|| self.buffer.clone());
         let len = samples.as_ref().map_or(n_new, Vec::len);
-        Window { span: self.n_covered - len as u64..self.n_covered, sound_samples, samples }
+        let end = self.n_trimmed + self.n_covered;
+        Window { span: end - len as u64..end, sound_samples, samples }
     }
 }
 
@@ -80,7 +83,7 @@ mod tests {
     use super::*;
 
     fn cut(samples: &[f32], window_samples: usize, chunk_samples: usize) -> Vec<Window> {
-        let (mut cutter, mut windows) = (Cutter::new(window_samples), Vec::new());
+        let (mut cutter, mut windows) = (Cutter::new(window_samples, 0), Vec::new());
         for chunk in samples.chunks(chunk_samples) {
             cutter.push(chunk, |window| windows.push(window));
             assert!(cutter.buffer.len() < 2 * window_samples);

@@ -6,6 +6,7 @@ use darboost_corpus::Label;
 use darboost_experiment::ClassWeights;
 use darboost_nn_ops::{Adam, AdamConfig, Mode, Pass, backward, plain, weighted_cross_entropy};
 
+use super::loss::other_than_cross_entropy;
 use super::step::{Part, Sighting, Step};
 use crate::batches::Batch;
 use crate::device::compute;
@@ -46,7 +47,11 @@ impl Learner {
             for optimizer in &mut self.optimizers {
                 optimizer.adam.step(&gradients, optimizer.learning_rate * rate_factor)?;
             }
-            Step::read(&parts)
+            let step = Step::read(&parts)?;
+            if let Some(augmenter) = &self.model.augmenter {
+                augmenter.trainable.steer(step.loss, self.class_weights.len())?;
+            }
+            Ok(step)
         });
         let largest = micro_batches.iter().map(|it| it.classes.len()).max().unwrap_or(1);
         step.map_err(|error| error.if_out_of_memory(|| memory_advice(largest)))
@@ -69,7 +74,9 @@ impl Learner {
             |batch: &Batch| batch.classes.iter().map(|&it| self.class_weights[it]).sum::<f64>();
         let loss_share = weight_of(part) / weight_of(whole);
         let clip_share = part.classes.len() as f64 / whole.classes.len() as f64;
-        let mut loss = plain::scale_gradient(&cross_entropy, loss_share)?;
+        let choice = self.model.recipe.config().training.loss;
+        let other = other_than_cross_entropy(choice, &logits, &part.classes, &self.class_weights)?;
+        let mut loss = plain::scale_gradient(other.as_ref().unwrap_or(&cross_entropy), loss_share)?;
         if let Some(augmented) = &augmented {
             loss = (loss + plain::scale_gradient(&augmented.penalty, clip_share)?)?;
         }

@@ -55,7 +55,7 @@ impl<'a> Probe<'a> {
             &self.augmented.shapes;
         let isd_density = f64::from(isd_density.mean_all()?.to_scalar::<f32>()?);
         // JSON has no NaN, and a state that held one would not open again.
-        if self.config.shapes != ShapeSource::Generator || !isd_density.is_finite() {
+        if self.config.shapes == ShapeSource::Uniform || !isd_density.is_finite() {
             return Ok(None);
         }
         let first_order = |by_order: &Tensor| by_order.get_on_dim(1, 0);

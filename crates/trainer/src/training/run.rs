@@ -101,7 +101,7 @@ impl Run {
         self.write_config(&record)?;
 
         let first_windows = |trials| {
-            Recordings::new(trials, config.data.sample_rate_hz, config.data.clip_samples, DEV_BYTES)
+            Recordings::new(trials, &config.data, config.data.clip_samples, DEV_BYTES)
         };
         let training = Training {
             config: &config.training,

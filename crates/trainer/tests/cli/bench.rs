@@ -26,6 +26,16 @@ fn sizes_and_settings_reach_the_case() {
 }
 
 #[test]
+fn the_case_darboost_is_the_papers_unless_another_preset_is_named() {
+    let (project, bench) =
+        (Project::empty(), "bench darboost --batch 2 --samples 2000 --seconds 0");
+    for (set, preset) in [("", "darboost-paper"), ("--set augmentation=darboost", "darboost")] {
+        assert_eq!(project.json_lines(&format!("{bench} {set}"))[0]["augmentation"], preset);
+    }
+    project.fail(&format!("{bench} --set augmentation=rawboost-5"), 1, &["the case chooses"]);
+}
+
+#[test]
 fn every_architecture_has_both_cases() {
     for (name, batch) in DetectorConfig::NAMES.into_iter().zip([8, 4, 4, 2, 2, 2]) {
         for kind in ["train", "score"] {

@@ -10,11 +10,11 @@ use crate::project::Project;
 const MODEL: &str = "model.safetensors";
 const STATE: &str = "state.safetensors";
 const EVALUATE: &str = "evaluate model.safetensors --data . --split dev --json";
-const RESUME: &str = "train config.toml --data . --out . --set training.epochs=2";
+pub(crate) const RESUME: &str = "train config.toml --data . --out . --set training.epochs=2";
 
 /// One epoch with DAR-Boost, with its config and corpus, and an imported, calibrated model.
 /// Never regenerate these files.
-fn version_1() -> Project {
+pub(crate) fn version_1() -> Project {
     let project = Project::empty();
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v1");
     for entry in fs::read_dir(fixtures).unwrap().map(Result::unwrap) {
@@ -51,6 +51,16 @@ fn a_version_1_state_resumes() {
     let project = version_1();
     assert!(project.succeed(RESUME).stderr.contains("resuming after epoch 1"));
     assert_eq!(project.history(".").len(), 2);
+}
+
+#[test]
+fn a_version_1_darboost_is_the_papers_recipe() {
+    let project = version_1();
+    for file in [MODEL, STATE] {
+        patch(&project, file, r#"darboost-paper\""#, r#"darboost\"      "#);
+    }
+    project.succeed("augment a.wav out.wav --method darboost --model model.safetensors");
+    assert!(project.succeed(RESUME).stderr.contains("resuming after epoch 1"));
 }
 
 #[test]

@@ -12,10 +12,15 @@ mod corruptions;
 mod detectors;
 mod evaluate;
 mod formats;
+mod fuzz;
 mod import;
+mod installed;
 mod learned;
+#[cfg(target_os = "linux")]
+mod limits;
 mod preparation;
 mod project;
+mod recordings;
 mod resume;
 mod score;
 mod selftest;

@@ -218,7 +218,7 @@ pub(crate) fn tone(frequency_hz: usize, len: usize) -> Vec<f32> {
     (0..len).map(sample).collect()
 }
 
-fn tensors_start(bytes: &[u8]) -> usize {
+pub(crate) fn tensors_start(bytes: &[u8]) -> usize {
     8 + safetensors::SafeTensors::read_metadata(bytes).unwrap().0
 }
 

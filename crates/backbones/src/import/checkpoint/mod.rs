@@ -8,7 +8,7 @@ mod torch;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use candle_core::{DType, Tensor};
 use safetensors::Dtype;
@@ -24,7 +24,12 @@ use crate::FileFault;
 /// The most that is allocated on a file's word alone.
 const MAX_RESERVED_BYTES: u64 = 1 << 26;
 
-pub(super) struct Checkpoint {
+/// One file, or the shards of one model.
+pub(super) struct Checkpoint(Vec<Part>);
+
+struct Part {
+    /// The name of the file, if it is a shard.
+    shard: Option<String>,
     contents: Contents,
     source: Source,
 }
@@ -40,8 +45,61 @@ struct Source {
 }
 
 impl Checkpoint {
-    /// The format is detected from the content.
     pub(super) fn open(path: &Path) -> Result<Self, FileFault> {
+        Ok(Self(vec![Part::open(path)?]))
+    }
+
+    pub(super) fn open_shards(paths: &[PathBuf]) -> Result<Self, FileFault> {
+        let mut checkpoint = Self(Vec::new());
+        for path in paths {
+            let shard = path.file_name().map(|name| name.to_string_lossy().into_owned());
+            let part = Part::open(path).map_err(in_shard(&shard))?;
+            let mut names = part.contents.tensors.keys();
+            if let Some(name) = names.find(|name| checkpoint.shape(name).is_some()) {
+                return Err(FileFault::damaged(format!("tensor `{name}` is in two shards")));
+            }
+            checkpoint.0.push(Part { shard, ..part });
+        }
+        Ok(checkpoint)
+    }
+
+    /// The model's settings, in the checkpoints of fairseq and BEATs.
+    pub(super) fn settings(&self) -> Option<&Settings> {
+        self.0.first()?.contents.settings.as_ref()
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().flat_map(|part| part.contents.tensors.keys()).map(String::as_str)
+    }
+
+    pub(super) fn shape(&self, name: &str) -> Option<&[usize]> {
+        Some(&self.0.iter().find_map(|part| part.contents.tensors.get(name))?.shape)
+    }
+
+    /// Reads the tensors that the keys of `new_names` name, as `f32`, and files them under the
+    /// values. Beside the result, one storage is in memory at a time.
+    pub(super) fn load(
+        self,
+        new_names: &BTreeMap<String, String>,
+    ) -> Result<BTreeMap<String, Tensor>, FileFault> {
+        let mut tensors = BTreeMap::new();
+        for mut part in self.0 {
+            tensors.append(&mut part.load(new_names).map_err(in_shard(&part.shard))?);
+        }
+        Ok(tensors)
+    }
+}
+
+fn in_shard(shard: &Option<String>) -> impl Fn(FileFault) -> FileFault {
+    move |fault| match shard {
+        Some(name) => FileFault::Shard { name: name.clone(), fault: Box::new(fault) },
+        None => fault,
+    }
+}
+
+impl Part {
+    /// The format is detected from the content.
+    fn open(path: &Path) -> Result<Self, FileFault> {
         let unsupported = |why: &str| Err(FileFault::Unsupported(why.to_owned()));
         // Asked first, because opening a pipe can block for ever.
         let metadata = fs::metadata(path)?;
@@ -66,26 +124,11 @@ impl Checkpoint {
             }
             _ => return unsupported("it starts like neither"),
         };
-        Ok(Self { contents, source: Source { file, zip } })
+        Ok(Self { shard: None, contents, source: Source { file, zip } })
     }
 
-    /// The model's settings, in the checkpoints of fairseq and BEATs.
-    pub(super) fn settings(&self) -> Option<&Settings> {
-        self.contents.settings.as_ref()
-    }
-
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.contents.tensors.keys().map(String::as_str)
-    }
-
-    pub(super) fn shape(&self, name: &str) -> Option<&[usize]> {
-        Some(&self.contents.tensors.get(name)?.shape)
-    }
-
-    /// Reads the tensors that the keys of `new_names` name, as `f32`, and files them under the
-    /// values. Beside the result, one storage is in memory at a time.
-    pub(super) fn load(
-        mut self,
+    fn load(
+        &mut self,
         new_names: &BTreeMap<String, String>,
     ) -> Result<BTreeMap<String, Tensor>, FileFault> {
         let mut by_storage = BTreeMap::<_, Vec<_>>::new();
@@ -122,8 +165,11 @@ impl Source {
 /// candle's loaders want the whole file in memory, or mapped by `unsafe` code.
 fn safetensors_contents(file: &mut impl Read, file_bytes: u64) -> Result<Contents, FileFault> {
     let header_bytes = u64::from_le_bytes(read_array(file)?);
+    if header_bytes > file_bytes {
+        return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+    }
     let header: Metadata =
-        serde_json::from_slice(&read_bytes(file, header_bytes)?).map_err(FileFault::damaged)?;
+        serde_json::from_reader(file.take(header_bytes)).map_err(FileFault::damaged)?;
     let position = |offset: usize| (8 + header_bytes).saturating_add(offset as u64);
     let declared_bytes = position(header.data_len());
     if declared_bytes != file_bytes {

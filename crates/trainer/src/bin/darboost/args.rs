@@ -16,6 +16,13 @@ const MAX_THREADS: u64 = 4096;
 /// Train audio deepfake detectors, and score recordings with them. Higher scores mean bona fide.
 #[derive(Parser)]
 #[command(name = "darboost", version)]
+#[command(after_help = "Examples:
+  darboost train small --data corpus
+  darboost score runs/small-seed0/model.safetensors call.mp3
+  darboost train --help
+
+The folder `corpus` holds recordings and a manifest.csv, with the columns path, label (bonafide or
+spoof) and split (train, dev or eval).")]
 pub(crate) struct Args {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -28,55 +35,87 @@ pub(crate) struct Args {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Train a detector, or resume training, and score it on the eval split
-    #[command(after_help = "Example:\n  \
-        darboost train configs/small.toml --data corpus --set augmentation=rawboost-5")]
+    #[command(after_help = "Examples:
+  darboost train small --data corpus
+  darboost train mine.toml --data corpus --out runs/mine --set augmentation=rawboost-5
+  darboost train aasist --data LA --corpus asvspoof2019-la
+  darboost train fine-tune --init aasist.safetensors --data labelled")]
     Train(Train),
     /// Make a model file from a published PyTorch checkpoint
-    #[command(
-        after_help = "Example:\n  darboost import aasist AASIST.pth --out aasist.safetensors"
-    )]
+    #[command(after_help = "Example:
+  darboost import aasist AASIST.pth --out aasist.safetensors")]
     Import(Import),
     /// Give a score and a verdict for each recording, from all of its length
-    #[command(after_help = "Example:\n  darboost score model.safetensors call.mp3 voicemail/")]
+    #[command(after_help = "Examples:
+  darboost score model.safetensors call.mp3 voicemail/
+  darboost score model.safetensors interview.flac --windows --channels --json")]
     Score(Score),
     /// Give a model a threshold and likelihood ratios, from labelled recordings like yours
-    #[command(after_help = "Example:\n  \
-        darboost calibrate aasist.safetensors --data labelled --out calibrated.safetensors")]
+    #[command(after_help = "Example:
+  darboost calibrate aasist.safetensors --data labelled --out calibrated.safetensors")]
     Calibrate(Calibrate),
     /// Score the first window of each recording of a corpus, and print error rates
-    #[command(after_help = "Example:\n  \
-        darboost evaluate runs/small-seed0/model.safetensors --data corpus --scores scores.csv\n  \
-        darboost evaluate runs/small-seed0/model.safetensors --data corpus --corrupt all")]
+    #[command(after_help = "Examples:
+  darboost evaluate runs/small-seed0/model.safetensors --data corpus --scores scores.csv
+  darboost evaluate runs/small-seed0/model.safetensors --data corpus --corrupt all")]
     Evaluate(Evaluate),
     /// Print the error rates of a score file
-    #[command(after_help = "Example:\n  darboost metrics scores.txt --key corpus/manifest.csv")]
+    #[command(after_help = "Examples:
+  darboost metrics runs/small-seed0/scores.csv --intervals
+  darboost metrics scores.txt --key corpus/manifest.csv --json")]
     Metrics(Metrics),
     /// Look for wrong counts, missing or damaged audio, and clips that are in two splits
-    #[command(after_help = "Example:\n  darboost check --data LA --corpus asvspoof2019-la")]
+    #[command(after_help = "Examples:
+  darboost check --data corpus
+  darboost check --data LA --corpus asvspoof2019-la --quick")]
     Check(Check),
     /// Write augmented copies of a recording, or of a folder of them
-    #[command(after_help = "Example:\n  darboost augment clean noisy --method rawboost-5")]
+    #[command(after_help = "Examples:
+  darboost augment clean noisy --method rawboost-5
+  darboost augment call.flac out.wav --method darboost --model runs/small-seed0/model.safetensors")]
     Augment(Augment),
     /// Check every operation and detector on a device, forward and backward
-    #[command(after_help = "Example:\n  darboost selftest --device cuda")]
+    #[command(after_help = "Example:
+  darboost selftest --device cuda")]
     Selftest(Selftest),
     /// Time augmentation, training and scoring on noise
-    #[command(after_help = "Example:\n  darboost bench rawboost --threads 1")]
+    #[command(after_help = "Examples:
+  darboost bench rawboost --threads 1
+  darboost bench aasist-train --darboost --batch 8 --json")]
     Bench(Bench),
     /// Time a few steps of a config, and give the size of its files
-    #[command(after_help = "Example:\n  darboost estimate configs/aasist.toml")]
+    #[command(after_help = "Example:
+  darboost estimate aasist --set training.batch_size=8")]
     Estimate(crate::preparation::Estimate),
     /// Download a pretrained front end and check it, so that training needs no network
-    #[command(after_help = "Example:\n  darboost fetch whisper-aasist openai/whisper-tiny")]
+    #[command(after_help = "Example:
+  darboost fetch whisper-aasist openai/whisper-tiny")]
     Fetch(crate::preparation::Fetch),
     /// List the devices that this build can use here
-    #[command(after_help = "Example:\n  darboost devices")]
+    #[command(after_help = "Example:
+  darboost devices")]
     Devices,
+    /// List the standard configs, or print one
+    #[command(after_help = "Examples:
+  darboost configs
+  darboost configs small > mine.toml")]
+    Configs(crate::built_in::Configs),
+    /// List the published corpora that are read as they unpack, or print the description of one
+    #[command(after_help = "Examples:
+  darboost corpora
+  darboost corpora in-the-wild > mine.toml")]
+    Corpora(crate::built_in::Corpora),
+    /// Print a script with which a shell completes commands and options
+    #[command(after_help = "Examples:
+  darboost completions bash > ~/.local/share/bash-completion/completions/darboost
+  darboost completions fish > ~/.config/fish/completions/darboost.fish
+  darboost completions zsh > ~/.zfunc/_darboost")]
+    Completions(crate::built_in::Completions),
 }
 
 #[derive(clap::Args)]
 pub(crate) struct Train {
-    /// A TOML config
+    /// A TOML config, or a name from `darboost configs`, such as small
     pub(crate) config: PathBuf,
     /// A manifest or its folder, or where a corpus was unpacked [default: the config's data.path]
     #[arg(long, value_name = "PATH")]

@@ -34,6 +34,9 @@ pub(crate) fn run(command: Command, progress: &ProgressBar) -> Result<()> {
         Command::Estimate(args) => crate::preparation::estimate(&args),
         Command::Fetch(args) => crate::preparation::fetch(&args),
         Command::Devices => crate::preparation::devices(),
+        Command::Configs(args) => crate::built_in::configs(&args),
+        Command::Corpora(args) => crate::built_in::corpora(&args),
+        Command::Completions(args) => crate::built_in::completions(&args),
     }
 }
 

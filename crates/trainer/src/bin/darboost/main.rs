@@ -1,6 +1,7 @@
 //! The `darboost` command.
 
 mod args;
+mod built_in;
 mod commands;
 mod evaluating;
 mod findings;
@@ -27,6 +28,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let args = Args::parse();
     let progress = terminal::init();
+    darboost_audio_io::hide_decoder_panics();
     let outcome = process::run_on_threads(args.threads, || commands::run(args.command, &progress));
     progress.finish_and_clear();
     match outcome {

@@ -13,7 +13,7 @@ use crate::terminal::{print, printable};
 
 #[derive(clap::Args)]
 pub(crate) struct Estimate {
-    /// A TOML config
+    /// A TOML config, or a name from `darboost configs`
     config: PathBuf,
     /// Change one key of the config, as in training.batch_size=8
     #[arg(long = "set", value_name = "KEY=VALUE")]

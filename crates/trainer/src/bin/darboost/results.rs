@@ -85,11 +85,15 @@ pub(crate) fn timing(case: Case, darboost: bool, timing: &Timing, json: bool) ->
         let case = case.to_string();
         serde_json::json!({
             "case": case, "batch": batch, "ms": ms, "darboost": darboost, "precision": precision,
-            "samples": config.data.clip_samples, "sample_rate_hz": config.data.sample_rate_hz
+            "samples": config.data.clip_samples, "sample_rate_hz": config.data.sample_rate_hz,
+            "augmentation": config.augmentation.name
         })
         .to_string()
     } else {
-        let with = if darboost { ", with DAR-Boost" } else { "" };
+        let with = match darboost || case == Case::DarBoost {
+            true => format!(", with {}", config.augmentation.name),
+            false => String::new(),
+        };
         format!("{case:<20} batch {batch:<4} {ms:>9.2} ms  {precision}{with}")
     }
 }
@@ -99,7 +103,9 @@ fn tag(evaluation: &Evaluation, subset: Option<&str>) -> String {
     let caveat = evaluation.not_comparable.as_ref().map(|_| "not comparable");
     let place = [evaluation.corpus.as_deref(), subset].into_iter().flatten();
     let place = place.collect::<Vec<_>>().join(" ");
-    let parts: Vec<_> = [&*place].into_iter().chain(caveat).filter(|it| !it.is_empty()).collect();
+    let trimming = evaluation.trim_silence_db.map(|_| "silence trimmed");
+    let parts = [&*place].into_iter().chain(trimming).chain(caveat);
+    let parts: Vec<_> = parts.filter(|it| !it.is_empty()).collect();
     if parts.is_empty() { String::new() } else { format!("  [{}]", printable(&parts.join(", "))) }
 }
 

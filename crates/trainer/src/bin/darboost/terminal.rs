@@ -1,7 +1,6 @@
 //! Results go to stdout; logs and the progress bar share stderr. Either may be a closed pipe.
 
-use std::env;
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -14,10 +13,9 @@ pub(crate) fn init() -> ProgressBar {
     let progress =
         ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     let log = AboveBar(progress.clone());
-    let wants_color = env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     tracing_subscriber::fmt()
         .with_writer(move || log.clone())
-        .with_ansi(wants_color && io::stderr().is_terminal())
+        .with_ansi(console::colors_enabled_stderr())
         .with_target(false)
         .without_time()
         .init();

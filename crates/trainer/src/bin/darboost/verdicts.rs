@@ -26,6 +26,9 @@ impl Judge<'_> {
             format!("model      {}, trained on {origin}", recipe.config().detector.name),
             format!("scores     {scale}; higher means bona fide"),
         ];
+        if let Some(range_db) = recipe.config().data.trim_silence_db {
+            lines.push(format!("trimmed    both ends, where {range_db} dB below the loudest part"));
+        }
         match (self.given_threshold, decision) {
             (Some(threshold), _) => lines.push(format!("threshold  {threshold}, as given")),
             (None, Decision::Missing { reason }) => lines.extend([
@@ -55,6 +58,9 @@ impl Judge<'_> {
         object["calibrated"] = self.card.decision.calibration().is_some().into();
         object["threshold"] = self.threshold().into();
         object["trained_on"] = self.card.origin.to_string().into();
+        if let Some(range_db) = self.card.recipe.config().data.trim_silence_db {
+            object["trim_silence_db"] = range_db.into();
+        }
         if !recording.channels.is_empty() {
             object["channels"] = recording.channels.iter().map(|it| self.track_json(it)).collect();
         }

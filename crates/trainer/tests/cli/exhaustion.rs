@@ -1,0 +1,81 @@
+//! Running out of disk or memory, and outputs that cannot be written.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{FileTypeExt, symlink};
+use std::process::Command;
+
+use crate::project::{Project, expect_status, training};
+use crate::resume::assert_same_run;
+
+const EVALUATE: &str = "evaluate run/model.safetensors --data corpus --force --scores";
+
+#[test]
+fn a_full_disk_is_named_and_spares_every_file() {
+    let project = Project::new();
+    project.train("whole", "");
+    project.train("run", "--set training.epochs=2");
+    let files = || ["state", "model"].map(|it| project.weights(&format!("run/{it}.safetensors")));
+    let before = files();
+
+    // In blocks of 512 bytes: room for no file, and for the model but not the state.
+    for (blocks, file) in [(0, "run/"), (project.model_bytes("run").len() / 400, "run/state")] {
+        let mut command = project.limited(&format!("-f {blocks}"), &training("run", ""));
+        let log = expect_status(command.output().unwrap(), 1).stderr;
+        assert!(log.contains(&format!("cannot write {file}")) && log.contains("too large"), "{log}");
+        assert!(files() == before);
+        project.succeed("score run/model.safetensors corpus/eval0.wav");
+    }
+    project.train("run", "");
+    assert_same_run(&project, "whole", "run");
+}
+
+#[test]
+fn an_output_that_cannot_be_written_is_found_before_the_work() {
+    let project = Project::new();
+    project.fail(&training("tiny.toml/run", ""), 1, &["tiny.toml/run", "Not a directory"]);
+    project.train("run", "");
+    assert!(Command::new("mkfifo").arg(project.path("pipe")).status().unwrap().success());
+    for (output, cause) in
+        [("pipe", "not a regular file"), ("run", "not a regular file"), ("tiny.toml/s", "exists")]
+    {
+        let printed = project.fail(&format!("{EVALUATE} {output}"), 1, &[cause]);
+        assert!(!printed.stderr.contains("scoring"), "{}", printed.stderr);
+    }
+    assert!(fs::metadata(project.path("pipe")).unwrap().file_type().is_fifo());
+}
+
+#[test]
+fn an_output_that_is_a_link_is_written_where_it_leads_unless_that_is_an_input() {
+    let project = Project::new();
+    project.train("run", "");
+    project.write("elsewhere/s.csv", "");
+    symlink("elsewhere/s.csv", project.path("link.csv")).unwrap();
+    project.succeed(&format!("{EVALUATE} link.csv"));
+    assert_eq!(project.read("elsewhere/s.csv"), project.read("run/scores.csv"));
+    symlink("corpus/manifest.csv", project.path("input.csv")).unwrap();
+    project.fail(&format!("{EVALUATE} input.csv"), 1, &["is an input"]);
+}
+
+#[test]
+fn an_hour_long_training_recording_is_never_held_whole() {
+    let project = Project::new();
+    let data_bytes: u32 = 2 * 16_000 * 3_600;
+    let (path, format) = (project.path("corpus/train0.wav"), hound::SampleFormat::Int);
+    let spec = hound::WavSpec {
+        channels: 1,
+        sample_rate: 16_000,
+        bits_per_sample: 16,
+        sample_format: format,
+    };
+    let mut header = spec.into_header_for_infinite_file();
+    let len = header.len();
+    header[4..8].copy_from_slice(&(data_bytes + len as u32 - 8).to_le_bytes());
+    header[len - 4..].copy_from_slice(&data_bytes.to_le_bytes());
+    fs::write(&path, header).unwrap();
+    let file = File::options().write(true).open(path).unwrap();
+    file.set_len(len as u64 + u64::from(data_bytes)).unwrap();
+
+    // The samples alone would take 220 MiB, and a thread's stack counts with 64.
+    let arguments = training("run", "--set augmentation=rawboost-5 --set training.epochs=1");
+    expect_status(project.limited("-d 250000", &arguments).output().unwrap(), 0);
+}

@@ -1,0 +1,216 @@
+//! Kills, signals and stops at any moment of `train` and `evaluate`.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+use std::{fs, thread};
+
+use darboost_corpus::{Manifest, Split};
+use darboost_dsp_kernels::Seed;
+use darboost_experiment::{Config, RunFolder, Stop};
+use darboost_trainer::candle_core::Device;
+use darboost_trainer::indicatif::ProgressBar;
+use darboost_trainer::{Corruptions, Error, Journal, Model, Run, Saving, score_corrupted};
+
+use crate::project::{MANIFEST, Project, tone, training};
+use crate::resume::{DARBOOST, assert_same_run};
+
+const SIGINT: i32 = 2;
+const SIGKILL: i32 = 9;
+/// This also makes a batch of scoring that small.
+const TWO_AT_A_TIME: &str = "training.micro_batch_size=2";
+
+/// Work under it saves after one batch, and ends.
+fn already_stopped() -> Saving {
+    let saving = Saving::default();
+    saving.stop.request();
+    saving
+}
+
+fn hidden_files(project: &Project, folder: &str) -> Vec<String> {
+    let entries = fs::read_dir(project.path(folder)).unwrap();
+    let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    names.filter(|name| name.starts_with('.') && name != ".lock").collect()
+}
+
+/// The moments differ from machine to machine, and any of them must do.
+#[test]
+fn fifty_kills_at_random_moments_change_no_result() {
+    let project = Project::new();
+    // With a save after every batch, many kills fall within one.
+    let arguments = format!("{DARBOOST} --save-every 0");
+    let start = Instant::now();
+    project.train("whole", &arguments);
+    let longest_life = start.elapsed() / 2;
+
+    let mut lives = Seed::new(0).uniform(10_000).into_iter();
+    let (mut n_kills, mut out) = (0, 0);
+    let finish = |out: usize| {
+        project.train(&out.to_string(), &arguments);
+        assert_same_run(&project, "whole", &out.to_string());
+        assert_eq!(hidden_files(&project, &out.to_string()), [""; 0]);
+    };
+    while n_kills < 50 {
+        let mut command = project.command(&training(&out.to_string(), &arguments));
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        thread::sleep(longest_life.mul_f32(lives.next().unwrap()));
+        child.kill().unwrap();
+        let output = child.wait_with_output().unwrap();
+        if output.status.signal() == Some(SIGKILL) {
+            n_kills += 1;
+        } else {
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            finish(out);
+            out += 1;
+        }
+    }
+    finish(out);
+}
+
+#[test]
+fn a_run_that_is_stopped_after_every_batch_ends_as_an_unbroken_one() {
+    let project = Project::new();
+    let settings = ["augmentation=darboost", "training.schedule=cosine", TWO_AT_A_TIME];
+    let run = |out| Run {
+        config: Config::load(project.path("tiny.toml"), &settings.map(|it| it.parse().unwrap()))
+            .unwrap(),
+        data: project.path("corpus"),
+        folder: RunFolder::new(project.path(out)),
+        init: None,
+        config_file: None,
+    };
+    let train = |out, saving| run(out).train_with(&Device::Cpu, &ProgressBar::hidden(), &saving);
+    train("whole", Saving::default()).unwrap();
+
+    // An epoch has three steps, three batches of dev, and its end.
+    for n_stops in 1..=21 {
+        assert!(matches!(train("stopped", already_stopped()), Err(Error::Stopped)));
+        assert_eq!(project.history("stopped").len(), n_stops / 7);
+    }
+    assert!(matches!(train("stopped", already_stopped()), Err(Error::Stopped)));
+    train("stopped", Saving::default()).unwrap();
+    assert_same_run(&project, "whole", "stopped");
+}
+
+#[test]
+fn ctrl_c_sigterm_and_the_end_of_a_parent_save_what_the_next_run_resumes_from() {
+    let project = Project::new();
+    let endless = training("run", "--set training.epochs=100000 --set training.batch_size=2");
+    let mut saved: Option<String> = None;
+    for signal in ["INT", "TERM", "", "INT"] {
+        let mut command = project.command(&endless);
+        command.env(Stop::ON_END_OF_INPUT, "1").stdin(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let mut log = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        if let Some(position) = saved {
+            let resumed = log.find(|line| line.contains("resuming")).unwrap();
+            assert!(resumed.ends_with(&position), "{resumed}, and not {position}");
+        }
+        let mut lines = Vec::from_iter(log.find(|line| line.contains(": loss")));
+        if signal.is_empty() {
+            child.stdin = None;
+        } else {
+            let kill = format!("kill -{signal} {}", child.id());
+            assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        }
+        lines.extend(log);
+        let status = child.wait().unwrap();
+        let expected = if signal == "INT" { (Some(SIGINT), None) } else { (None, Some(143)) };
+        assert_eq!((status.signal(), status.code()), expected);
+
+        assert!(lines.pop().unwrap().contains("run the same command"));
+        saved = Some(match lines.pop().unwrap().split_once("saved ") {
+            Some((_, position)) => position.to_owned(),
+            None => format!("after epoch {}", project.history("run").len()),
+        });
+    }
+}
+
+#[test]
+fn the_timer_saves_within_an_epoch() {
+    let project = Project::new();
+    let arguments = "--set training.batch_size=1";
+    project.train("whole", arguments);
+    // Only the epoch's decoding reaches this damage.
+    let name = "corpus/train5.wav";
+    let intact = project.read(name);
+    project.write_audio(name, &tone(300, 60_000), 16_000);
+    project.write(name, &project.read(name)[..100_000]);
+    project.fail(&training("run", &format!("{arguments} --save-every 0")), 1, &[name]);
+    assert!(!project.path("run/model.safetensors").exists());
+
+    project.write(name, intact);
+    assert!(project.train("run", arguments).stderr.contains("of epoch 1"));
+    assert_same_run(&project, "whole", "run");
+}
+
+#[test]
+fn a_run_keeps_its_last_scores_until_its_result_is_written() {
+    let project = Project::new();
+    project.train("whole", "");
+    fs::create_dir_all(project.path("run/metrics.json")).unwrap();
+    project.fail(&training("run", "--save-every 0"), 1, &["metrics.json"]);
+    fs::remove_dir(project.path("run/metrics.json")).unwrap();
+    let log = project.train("run", "").stderr;
+    assert!(log.contains("after 6 of 6 recordings") && log.contains("after 12 of 12"), "{log}");
+    assert_same_run(&project, "whole", "run");
+    assert_eq!(hidden_files(&project, "run"), [""; 0]);
+}
+
+#[test]
+fn an_evaluation_goes_on_only_from_scores_of_the_same_model_and_audio() {
+    let project = Project::new();
+    project.train("run", &format!("--set {TWO_AT_A_TIME}"));
+    project.train("other", &format!("--set {TWO_AT_A_TIME} --seed 1"));
+    let (model, card) = Model::open(&project.path("run/model.safetensors"), &Device::Cpu).unwrap();
+    let manifest = Manifest::open(&project.path(MANIFEST)).unwrap();
+    let score_a_batch = || {
+        let journal = Journal::beside(&project.path("out/s.csv"), already_stopped());
+        let (none, progress) = (Corruptions::default(), ProgressBar::hidden());
+        let outcome =
+            score_corrupted(&model, &card, &manifest, Some(Split::Eval), &none, &journal, &progress);
+        assert!(matches!(outcome, Err(Error::Stopped)));
+    };
+    let resumes = |run: &str, arguments: &str| {
+        score_a_batch();
+        score_a_batch();
+        let touched = arguments.strip_prefix("after writing ");
+        touched.inspect(|name| project.write_audio(name, &tone(300, 77), 16_000));
+        let arguments = if touched.is_some() { "" } else { arguments };
+        let command = format!("evaluate {run}/model.safetensors --data corpus --scores out/s.csv");
+        let log = project.succeed(&format!("{command} --force {arguments}")).stderr;
+        assert_eq!(hidden_files(&project, "out"), [""; 0]);
+        log.contains("resuming after 4 of 12")
+    };
+    for (run, arguments, expected) in
+        [("run", "", true), ("other", "", false), ("run", "--corrupt clipping", false)]
+    {
+        assert_eq!(resumes(run, arguments), expected);
+        assert_eq!(project.read("out/s.csv"), project.read(&format!("{run}/scores.csv")));
+    }
+    assert!(resumes("run", "after writing corpus/eval4.wav"));
+    assert!(!resumes("run", "after writing corpus/eval3.wav"));
+}
+
+#[test]
+fn an_evaluation_without_a_score_file_saves_in_the_cache() {
+    let project = Project::new();
+    project.train("run", "");
+    let evaluate = |cache: &str, stdout: Stdio| {
+        let arguments = "evaluate run/model.safetensors --data corpus --corrupt all --save-every 0";
+        let mut command = project.command(arguments);
+        let output = command.env("XDG_CACHE_HOME", project.path(cache)).stdout(stdout).output();
+        let output = output.unwrap();
+        (output.status.success(), String::from_utf8(output.stderr).unwrap(), output.stdout)
+    };
+    let (is_done, log, expected) = evaluate("tiny.toml", Stdio::piped());
+    assert!(is_done && log.contains("not saved"), "{log}");
+
+    let Ok(full) = fs::File::options().write(true).open("/dev/full") else { return };
+    let (is_done, log, _) = evaluate("cache", full.into());
+    assert!(!is_done && log.contains("No space left"), "{log}");
+    let (is_done, log, printed) = evaluate("cache", Stdio::piped());
+    assert!(is_done && log.contains("resuming after 12 of 12") && printed == expected, "{log}");
+    assert_eq!(fs::read_dir(project.path("cache/darboost")).unwrap().count(), 0);
+}
