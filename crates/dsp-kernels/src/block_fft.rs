@@ -3,65 +3,27 @@
 //! A real filter treats real and imaginary parts alike, so each complex FFT carries two blocks of
 //! real samples. That costs what two real FFTs do, without their untangling passes.
 
-use std::borrow::Cow;
-use std::cell::RefCell;
-use std::sync::Arc;
-
 use rustfft::num_complex::Complex32;
-use rustfft::{Fft, FftPlanner};
 
-use crate::vectorized;
+use crate::fft::{Block, Fft};
+use crate::{add_scaled, vectorized};
 
-thread_local! {
-    static PLANNER: RefCell<FftPlanner<f32>> = RefCell::new(FftPlanner::new());
-}
-
-/// Transforms of one size, with their scratch space.
-pub(crate) struct BlockFft {
-    forward: Arc<dyn Fft<f32>>,
-    inverse: Arc<dyn Fft<f32>>,
-    scratch: Vec<Complex32>,
-}
-
-impl BlockFft {
+impl Fft {
     /// The size at which overlap wastes at most a quarter of each transform.
     pub(crate) fn size_for(taps: usize) -> usize {
         (4 * taps.saturating_sub(1)).next_power_of_two().max(1024)
     }
 
-    pub(crate) fn new(size: usize) -> Self {
-        let (forward, inverse) = PLANNER.with_borrow_mut(|planner| {
-            (planner.plan_fft_forward(size), planner.plan_fft_inverse(size))
-        });
-        let scratch_len = forward.get_inplace_scratch_len().max(inverse.get_inplace_scratch_len());
-        Self { forward, inverse, scratch: vec![Complex32::ZERO; scratch_len] }
-    }
-
-    pub(crate) fn size(&self) -> usize {
-        self.forward.len()
-    }
-
-    pub(crate) fn block(&self) -> Vec<Complex32> {
-        vec![Complex32::ZERO; self.size()]
-    }
-
-    pub(crate) fn forward(&mut self, block: &mut [Complex32]) {
-        self.forward.process_with_scratch(block, &mut self.scratch);
-    }
-
-    /// Unscaled: [`Self::response`] holds the division by the size.
-    pub(crate) fn inverse(&mut self, block: &mut [Complex32]) {
-        self.inverse.process_with_scratch(block, &mut self.scratch);
-    }
-
-    /// The spectrum that filters a block and advances it by `advance` samples.
-    pub(crate) fn response(&mut self, taps: &[f32], advance: usize) -> Vec<Complex32> {
-        let mut block = self.block();
-        let size = self.size() as f32;
-        block.iter_mut().zip(taps).for_each(|(point, tap)| point.re = tap / size);
-        block.rotate_left(advance);
-        self.forward(&mut block);
-        block
+    /// The spectrum that filters a block and advances it by `advance` samples. It holds the division
+    /// by the size, which the transforms leave out.
+    pub(crate) fn response(&mut self, taps: &[f32], advance: usize) -> Block {
+        let (mut block, mut response) = (self.block(), self.block());
+        let [samples, _] = block.parts_mut();
+        for start in [0, self.size()] {
+            add_at(samples, start as isize - advance as isize, (self.size() as f32).recip(), taps);
+        }
+        self.forward(&block, &mut response);
+        response
     }
 }
 
@@ -76,64 +38,55 @@ pub(crate) struct Pair {
 
 impl Pair {
     /// Copies the two blocks into the real and imaginary parts of `block`, and zeroes the rest.
-    pub(crate) fn load(self, signal: &[f32], block: &mut [Complex32]) {
-        let span = window(signal, self.start, self.hop + self.len);
-        let (filled, rest) = block.split_at_mut(self.len);
-        vectorized!(
-            for ((point, &re), &im) in filled.iter_mut().zip(&*span).zip(&span[self.hop..]) {
-                *point = Complex32::new(re, im);
-            }
-        );
-        rest.fill(Complex32::ZERO);
+    pub(crate) fn load(self, signal: &[f32], block: &mut Block) {
+        for (start, part) in self.starts().into_iter().zip(block.parts_mut()) {
+            let (before, rest) = part.split_at_mut(start.min(0).unsigned_abs().min(self.len));
+            let inside = signal.get(start.max(0).unsigned_abs()..).unwrap_or_default();
+            let (filled, after) = rest.split_at_mut(inside.len().min(self.len - before.len()));
+            before.fill(0.0);
+            filled.copy_from_slice(&inside[..filled.len()]);
+            after.fill(0.0);
+        }
     }
 
     /// The adjoint of [`Self::load`].
-    pub(crate) fn add_to(self, signal: &mut [f32], block: &[Complex32]) {
-        let block = &block[..self.len];
-        vectorized! {
-            add_part(signal, self.start, block, |point| point.re);
-            add_part(signal, self.start + self.hop as isize, block, |point| point.im);
+    pub(crate) fn add_to(self, signal: &mut [f32], block: &Block) {
+        for (start, part) in self.starts().into_iter().zip(block.parts()) {
+            add_at(signal, start, 1.0, &part[..self.len]);
         }
     }
+
+    fn starts(self) -> [isize; 2] {
+        [self.start, self.start + self.hop as isize]
+    }
 }
 
-#[inline(always)]
-fn add_part(
-    signal: &mut [f32],
-    start: isize,
-    block: &[Complex32],
-    part: impl Fn(&Complex32) -> f32,
-) {
+/// Adds `factor * values` from `start` on, as far as they fall inside the signal.
+fn add_at(signal: &mut [f32], start: isize, factor: f32, values: &[f32]) {
     let signal = signal.get_mut(start.max(0).unsigned_abs()..).unwrap_or_default();
-    let block = block.get(start.min(0).unsigned_abs()..).unwrap_or_default();
-    for (sample, point) in signal.iter_mut().zip(block) {
-        *sample += part(point);
-    }
-}
-
-fn window(signal: &[f32], start: isize, len: usize) -> Cow<'_, [f32]> {
-    let before = start.min(0).unsigned_abs().min(len);
-    let inside = signal.get(start.max(0).unsigned_abs()..).unwrap_or_default();
-    let inside = &inside[..inside.len().min(len - before)];
-    if inside.len() == len {
-        return Cow::Borrowed(inside);
-    }
-    let mut padded = vec![0.0; len];
-    padded[before..before + inside.len()].copy_from_slice(inside);
-    Cow::Owned(padded)
+    add_scaled(signal, factor, values.get(start.min(0).unsigned_abs()..).unwrap_or_default());
 }
 
 /// `target[n] = combine(target[n], left[n], right[n])`.
 #[inline(always)]
 pub(crate) fn combine(
-    target: &mut [Complex32],
-    left: &[Complex32],
-    right: &[Complex32],
+    target: &mut Block,
+    left: &Block,
+    right: &Block,
     combine: impl Fn(Complex32, Complex32, Complex32) -> Complex32,
 ) {
-    vectorized!(for ((target, &left), &right) in target.iter_mut().zip(left).zip(right) {
-        *target = combine(*target, left, right);
-    });
+    #[inline(always)]
+    fn points(block: &Block) -> impl Iterator<Item = (&f32, &f32)> {
+        let [re, im] = block.parts();
+        re.iter().zip(im)
+    }
+    vectorized! {
+        let [re, im] = target.parts_mut();
+        let point = |(&re, &im)| Complex32::new(re, im);
+        for (((re, im), left), right) in re.iter_mut().zip(im).zip(points(left)).zip(points(right)) {
+            Complex32 { re: *re, im: *im } = combine(Complex32::new(*re, *im), point(left), point(right));
+        }
+    }
 }
 
 /// The product of the two blocks that `left` carries with the two that `right` does.

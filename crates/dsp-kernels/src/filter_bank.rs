@@ -1,21 +1,20 @@
 //! Fixed filters that share their input's spectrum.
 
-use rustfft::num_complex::Complex32;
-
-use crate::block_fft::{BlockFft, Pair, combine};
+use crate::block_fft::{Pair, combine};
+use crate::fft::{Block, Fft};
 
 /// Filters applied to one signal without padding: output `t` reads inputs `t..t + taps`.
 #[derive(Clone, Debug)]
 pub struct FilterBank {
     taps: usize,
-    responses: Vec<Vec<Complex32>>,
+    responses: Vec<Block>,
 }
 
 impl FilterBank {
     /// Transforms the filters once. Shorter ones are padded with zeros at the end.
     pub fn new(filters: &[Vec<f32>]) -> Self {
         let taps = filters.iter().map(Vec::len).fold(1, usize::max);
-        let mut fft = BlockFft::new(BlockFft::size_for(taps));
+        let mut fft = Fft::new(Fft::size_for(taps));
         let responses = filters.iter().map(|filter| fft.response(filter, taps - 1)).collect();
         Self { taps, responses }
     }
@@ -27,23 +26,20 @@ impl FilterBank {
 
     /// The outputs that one transform yields. Work is cheapest in multiples of this.
     pub fn span_samples(&self) -> usize {
-        2 * (BlockFft::size_for(self.taps) + 1 - self.taps)
+        2 * (Fft::size_for(self.taps) + 1 - self.taps)
     }
 
     /// Calls `consume(filter, first_output, outputs)` for every filter and span of `signal`.
     pub fn apply(&self, signal: &[f32], mut consume: impl FnMut(usize, usize, &[f32])) {
-        let mut fft = BlockFft::new(BlockFft::size_for(self.taps));
+        let mut fft = Fft::new(Fft::size_for(self.taps));
         let (mut spectrum, mut filtered) = (fft.block(), fft.block());
         for span in self.spans(signal.len()) {
-            span.inputs.load(signal, &mut spectrum);
-            fft.forward(&mut spectrum);
-            let mut outputs = vec![0.0; span.len];
+            span.inputs.load(signal, &mut filtered);
+            fft.forward(&filtered, &mut spectrum);
             for (filter, response) in self.responses.iter().enumerate() {
                 combine(&mut filtered, &spectrum, response, |_, x, h| x * h);
                 fft.inverse(&mut filtered);
-                outputs.fill(0.0);
-                span.outputs.add_to(&mut outputs, &filtered);
-                consume(filter, span.first, &outputs);
+                consume(filter, span.first, &filtered.join(span.outputs.hop)[..span.len]);
             }
         }
     }
@@ -56,8 +52,8 @@ impl FilterBank {
         samples: usize,
         mut fill: impl FnMut(usize, usize, &mut [f32]),
     ) -> Vec<f32> {
-        let mut fft = BlockFft::new(BlockFft::size_for(self.taps));
-        let mut spectrum = fft.block();
+        let mut fft = Fft::new(Fft::size_for(self.taps));
+        let (mut outputs, mut spectrum) = (fft.block(), fft.block());
         let mut signal_gradient = vec![0.0; samples];
         for span in self.spans(samples) {
             let mut total = fft.block();
@@ -65,8 +61,8 @@ impl FilterBank {
             for (filter, response) in self.responses.iter().enumerate() {
                 gradient.fill(0.0);
                 fill(filter, span.first, &mut gradient);
-                span.outputs.load(&gradient, &mut spectrum);
-                fft.forward(&mut spectrum);
+                span.outputs.load(&gradient, &mut outputs);
+                fft.forward(&outputs, &mut spectrum);
                 combine(&mut total, &spectrum, response, |total, g, h| total + g * h.conj());
             }
             fft.inverse(&mut total);

@@ -1,8 +1,7 @@
 //! Centred FIR filtering of a signal and its powers, by FFT.
 
-use rustfft::num_complex::Complex32;
-
-use crate::block_fft::{BlockFft, Pair, by_part, combine};
+use crate::block_fft::{Pair, by_part, combine};
+use crate::fft::{Block, Fft};
 
 /// Filters `signal` without delay or change of length, then advances it by `lead_samples`.
 pub fn filter_centered(signal: &[f32], taps: &[f32], lead_samples: usize) -> Vec<f32> {
@@ -30,10 +29,9 @@ impl PowerSeries<'_> {
         let mut output = vec![0.0; signal.len()];
         for (input_pair, output_pair) in self.pairs(fft.size(), signal.len()) {
             powers.restart(signal, input_pair);
-            total.fill(Complex32::ZERO);
+            total.clear();
             for response in &responses {
-                spectrum.copy_from_slice(powers.next());
-                fft.forward(&mut spectrum);
+                fft.forward(powers.next(), &mut spectrum);
                 combine(&mut total, &spectrum, response, |total, x, h| total + x * h);
             }
             fft.inverse(&mut total);
@@ -49,21 +47,21 @@ impl PowerSeries<'_> {
         let (mut spectrum, mut gradient) = (fft.block(), fft.block());
         let mut correlations = vec![fft.block(); self.filters.len()];
         for (input_pair, output_pair) in self.pairs(fft.size(), signal.len()) {
-            output_pair.load(output_gradient, &mut gradient);
-            fft.forward(&mut gradient);
+            output_pair.load(output_gradient, &mut spectrum);
+            fft.forward(&spectrum, &mut gradient);
             powers.restart(signal, input_pair);
             for correlation in &mut correlations {
-                spectrum.copy_from_slice(powers.next());
-                fft.forward(&mut spectrum);
+                fft.forward(powers.next(), &mut spectrum);
                 combine(correlation, &gradient, &spectrum, |total, g, x| total + g * x.conj());
             }
         }
         let size = fft.size() as f32;
-        let to_taps = |(mut correlation, taps): (Vec<Complex32>, &&[f32])| {
+        let to_taps = |(mut correlation, taps): (Block, &&[f32])| {
             fft.inverse(&mut correlation);
-            correlation.rotate_right(self.advance(taps));
             // The real part sums the two blocks' own correlations; their cross terms are imaginary.
-            correlation[..taps.len()].iter().map(|point| point.re / size).collect()
+            let [sums, _] = correlation.parts_mut();
+            sums.rotate_right(self.advance(taps));
+            sums[..taps.len()].iter().map(|sum| sum / size).collect()
         };
         correlations.into_iter().zip(self.filters).map(to_taps).collect()
     }
@@ -76,10 +74,10 @@ impl PowerSeries<'_> {
         let (mut term, mut total) = (fft.block(), fft.block());
         let mut signal_gradient = vec![0.0; signal.len()];
         for (input_pair, output_pair) in self.pairs(fft.size(), signal.len()) {
-            output_pair.load(output_gradient, &mut gradient);
-            fft.forward(&mut gradient);
+            output_pair.load(output_gradient, &mut term);
+            fft.forward(&term, &mut gradient);
             input_pair.load(signal, &mut samples);
-            total.fill(Complex32::ZERO);
+            total.clear();
             // Horner's rule for the sum of k x^(k-1) term_k.
             for (index, response) in responses.iter().enumerate().rev() {
                 let order = (index + 1) as f32;
@@ -102,11 +100,11 @@ impl PowerSeries<'_> {
         self.reach() + taps.len() / 2
     }
 
-    fn plan(&self) -> BlockFft {
-        BlockFft::new(BlockFft::size_for(2 * self.reach() + 1))
+    fn plan(&self) -> Fft {
+        Fft::new(Fft::size_for(2 * self.reach() + 1))
     }
 
-    fn responses(&self, fft: &mut BlockFft) -> Vec<Vec<Complex32>> {
+    fn responses(&self, fft: &mut Fft) -> Vec<Block> {
         self.filters.iter().map(|taps| fft.response(taps, self.advance(taps))).collect()
     }
 
@@ -123,13 +121,13 @@ impl PowerSeries<'_> {
 
 /// Successive powers of one pair of blocks.
 struct Powers {
-    samples: Vec<Complex32>,
-    power: Vec<Complex32>,
+    samples: Block,
+    power: Block,
     order: usize,
 }
 
 impl Powers {
-    fn new(fft: &BlockFft) -> Self {
+    fn new(fft: &Fft) -> Self {
         Self { samples: fft.block(), power: fft.block(), order: 0 }
     }
 
@@ -138,7 +136,7 @@ impl Powers {
         self.order = 0;
     }
 
-    fn next(&mut self) -> &[Complex32] {
+    fn next(&mut self) -> &Block {
         let Self { samples, power, order } = self;
         *order += 1;
         match order {

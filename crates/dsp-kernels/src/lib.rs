@@ -2,12 +2,14 @@
 
 mod block_fft;
 mod design;
+mod fft;
 mod filter_bank;
 mod fir;
 mod level;
 mod mel;
 mod noise;
 mod notch;
+mod scratch;
 mod seed;
 mod setting;
 mod simd;
@@ -22,6 +24,8 @@ pub use mel::{MelSpectrum, MelStyle};
 pub use notch::{EDGE_MARGIN_HZ, Notch, NotchCascade, NotchGradient, RESPONSE_FLOOR};
 
 pub use rand;
+#[doc(hidden)]
+pub use scratch::Scratch;
 pub use seed::Seed;
 pub use setting::{Interval, SettingError, check_sample_rate, check_setting};
 pub use simd::{add_scaled, dispatch, dot, exp, norm, scale, sigmoid, sum, tanh};

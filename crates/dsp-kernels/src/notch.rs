@@ -167,13 +167,21 @@ fn convolve(short: &[f64], long: &[f64]) -> Vec<f64> {
 
 /// `output[n] = sum of signal[n + lag] * kernel[lag]`, wherever the kernel fits.
 fn correlate(signal: &[f64], kernel: &[f64]) -> Vec<f64> {
-    let mut output = vec![0.0; signal.len() + 1 - kernel.len()];
-    vectorized!(for (lag, weight) in kernel.iter().enumerate() {
-        for (output, sample) in output.iter_mut().zip(&signal[lag..]) {
-            *output += weight * sample;
+    /// Outputs whose sums stay in registers.
+    const RUN: usize = 32;
+    let len = signal.len() + 1 - kernel.len();
+    let padded = [signal, &[0.0; RUN]].concat();
+    let mut runs = vec![[0.0; RUN]; len.div_ceil(RUN)];
+    vectorized!(for (index, run) in runs.iter_mut().enumerate() {
+        let mut sums = [0.0; RUN];
+        for (weight, samples) in kernel.iter().zip(padded[index * RUN..].array_windows::<RUN>()) {
+            for lane in 0..RUN {
+                sums[lane] += weight * samples[lane];
+            }
         }
+        *run = sums;
     });
-    output
+    runs.as_flattened()[..len].to_vec()
 }
 
 #[cfg(test)]

@@ -5,6 +5,8 @@
 
 use darboost_dsp_kernels::vectorized;
 
+use super::Scratch;
+
 /// Values handled at once: enough independent vectors to hide the latency of an exponential.
 const BLOCK: usize = 32;
 
@@ -66,8 +68,8 @@ impl<const N: usize> PerChannel<N> {
         &self,
         inputs: [&[f32]; M],
         map: impl Fn([f32; M], [f32; N]) -> f32 + Copy,
-    ) -> Vec<f32> {
-        let mut values = vec![0.0; inputs[0].len()];
+    ) -> Scratch {
+        let mut values = Scratch::stale(inputs[0].len());
         self.zip_blocks(
             &mut values,
             inputs,

@@ -90,13 +90,12 @@ impl Algorithm for Convolution {
                     (frames.start / rows.frames, frames.len().div_ceil(rows.frames));
                 let gradient =
                     gradient.read_padded(*clip, frames.start as isize, count * rows.frames);
-                let packed = Packed::new(Matrix::new(&gradient, rows.width()));
                 rows.read(input, *clip, first, count, |windows| {
-                    matrix.add(windows.transposed(), &packed)
+                    matrix.add_once(windows.transposed(), Matrix::new(&gradient, rows.width()))
                 });
                 biases.push(Sums::of(&gradient, self.outputs));
             }
-            (matrix.into_values(), Sums::total(&biases))
+            (matrix.values().to_vec(), Sums::total(&biases))
         };
         let (matrices, biases): (Vec<_>, Vec<_>) =
             gradient.dims.map_groups(1, sum_group).into_iter().unzip();
@@ -200,16 +199,14 @@ impl Rows {
         dims: Dims,
     ) -> Signal<'a> {
         let packed = Packed::new(Matrix::new(matrix, self.width()));
-        let bias = bias.repeat(256_usize.div_ceil(bias.len()));
+        let bias = bias.to_vec();
         Signal::computed(dims, move |clip, frames| {
             let first = frames.start / self.frames;
             let count = frames.end.div_ceil(self.frames) - first;
             let mut product = Product::filled(count, self.width(), &bias);
             self.read(source, clip, first, count, |windows| product.add(windows, &packed));
-            let mut values = product.into_values();
-            values.drain(..(frames.start - first * self.frames) * dims.channels);
-            values.truncate(frames.len() * dims.channels);
-            values
+            let skipped = (frames.start - first * self.frames) * dims.channels;
+            product.into_values().narrowed(skipped..skipped + frames.len() * dims.channels)
         })
     }
 }

@@ -1,85 +1,150 @@
-//! Pointwise maps between short rows.
+//! Pointwise maps between short rows, and transposition.
+#![allow(unsafe_code)]
 
-/// Values handled at once. A compiler's own loop would leave most of 20 channels to its scalar tail.
-pub(super) const GROUP: usize = 8;
+use darboost_dsp_kernels::vectorized;
 
-/// Where each group of a row of at least [`GROUP`] values starts. The last overlaps its neighbour,
-/// so there is no tail.
-#[inline(always)]
-pub(super) fn group_starts(width: usize) -> impl Iterator<Item = usize> {
-    (0..width.div_ceil(GROUP)).map(move |group| (group * GROUP).min(width - GROUP))
+use super::Matrix;
+
+/// Where several matrices of one size lie in a buffer.
+pub(super) struct Planes<'a> {
+    pub(super) values: &'a mut [f32],
+    pub(super) plane_stride: usize,
+    pub(super) row_stride: usize,
 }
 
-/// Sets each column of `outputs` to `map` of that column of `inputs`.
+/// Sets each entry of the `outputs` to `map` of that entry of the `inputs`.
+///
+/// A compiler's own loop would leave 4 of 20 channels to a scalar tail. Here a row ends in the
+/// narrowest vector that covers its rest, which may overlap the one before.
 #[inline(always)]
-pub(super) fn map_columns<const I: usize, const O: usize>(
-    inputs: [&[f32]; I],
-    mut outputs: [&mut [f32]; O],
+pub(super) fn map_entries<const I: usize, const O: usize>(
+    inputs: [Matrix; I],
+    outputs: Planes,
     map: impl Fn([f32; I]) -> [f32; O],
 ) {
-    let width = outputs[0].len();
-    assert!(
-        inputs.iter().all(|row| row.len() == width) && outputs.iter().all(|row| row.len() == width)
-    );
-    if width < GROUP {
-        for start in 0..width {
-            map_group::<1, I, O>(&inputs, &mut outputs, start, &map);
+    let (rows, width) = (inputs[0].rows, inputs[0].columns);
+    let Planes { values, plane_stride, row_stride } = outputs;
+    assert!(inputs.iter().all(|it| (it.rows, it.columns, it.column_stride) == (rows, width, 1)));
+    assert!((O - 1) * plane_stride + (rows - 1) * row_stride + width <= values.len());
+    let (sources, strides) = (inputs.map(|it| it.values.as_ptr()), inputs.map(|it| it.row_stride));
+    let target = values.as_mut_ptr();
+    vectorized! {
+        let mut row = Row { sources, target, plane_stride };
+        let (width, strides, row_stride) = (width, strides, row_stride);
+        for _ in 0..rows {
+            let mut done = 0;
+            while done < width {
+                // SAFETY: each group lies within `width`, and the assertions cover every row.
+                done = unsafe {
+                    match (width - done, width) {
+                        (9.., 16..) => row.map::<16, O>(done.min(width - 16), &map),
+                        (5.., 8..) => row.map::<8, O>(done.min(width - 8), &map),
+                        (_, 4..) => row.map::<4, O>(done.min(width - 4), &map),
+                        _ => row.map::<1, O>(done, &map),
+                    }
+                };
+            }
+            for (source, stride) in row.sources.iter_mut().zip(strides) {
+                *source = source.wrapping_add(stride);
+            }
+            row.target = row.target.wrapping_add(row_stride);
         }
-        return;
-    }
-    for start in group_starts(width) {
-        map_group::<GROUP, I, O>(&inputs, &mut outputs, start, &map);
     }
 }
 
-#[inline(always)]
-fn map_group<const N: usize, const I: usize, const O: usize>(
-    inputs: &[&[f32]; I],
-    outputs: &mut [&mut [f32]; O],
-    start: usize,
-    map: &impl Fn([f32; I]) -> [f32; O],
-) {
-    let mut loaded = [[0.0; N]; I];
-    for row in 0..I {
-        loaded[row].copy_from_slice(&inputs[row][start..start + N]);
-    }
-    let mut mapped = [[0.0; N]; O];
-    for lane in 0..N {
-        let mut column = [0.0; I];
-        for row in 0..I {
-            column[row] = loaded[row][lane];
+/// The start of one row in each input, and in the first output.
+struct Row<const I: usize> {
+    sources: [*const f32; I],
+    target: *mut f32,
+    plane_stride: usize,
+}
+
+impl<const I: usize> Row<I> {
+    /// Maps `N` columns from `start` on, and returns their end.
+    ///
+    /// # Safety
+    /// Every input and output must have these columns.
+    #[inline(always)]
+    unsafe fn map<const N: usize, const O: usize>(
+        &self,
+        start: usize,
+        map: &impl Fn([f32; I]) -> [f32; O],
+    ) -> usize {
+        let mut loaded = [[0.0; N]; I];
+        for (loaded, source) in loaded.iter_mut().zip(self.sources) {
+            // SAFETY: the caller vouches for the columns.
+            *loaded = unsafe { source.add(start).cast::<[f32; N]>().read() };
         }
-        let column = map(column);
-        for row in 0..O {
-            mapped[row][lane] = column[row];
+        let mut mapped = [[0.0; N]; O];
+        for lane in 0..N {
+            let mut entries = [0.0; I];
+            for input in 0..I {
+                entries[input] = loaded[input][lane];
+            }
+            let entries = map(entries);
+            for output in 0..O {
+                mapped[output][lane] = entries[output];
+            }
         }
-    }
-    for row in 0..O {
-        outputs[row][start..start + N].copy_from_slice(&mapped[row]);
+        for (output, mapped) in mapped.iter().enumerate() {
+            // SAFETY: as above.
+            unsafe {
+                self.target
+                    .add(output * self.plane_stride + start)
+                    .cast::<[f32; N]>()
+                    .write(*mapped)
+            };
+        }
+        start + N
     }
 }
 
-/// The first `N` rows of `width` values.
-#[inline(always)]
-pub(super) fn rows<const N: usize>(values: &[f32], width: usize) -> [&[f32]; N] {
-    let mut rows: [&[f32]; N] = [&[]; N];
-    for (index, row) in rows.iter_mut().enumerate() {
-        *row = &values[index * width..][..width];
+impl Matrix<'_> {
+    /// Writes each column of a row-major matrix as a row of `target`, `row_stride` apart.
+    pub(crate) fn transpose_into(self, target: &mut [f32], row_stride: usize) {
+        let Self { values, rows, columns, .. } = self;
+        assert!(self.column_stride == 1 && (columns - 1) * row_stride + rows <= target.len());
+        if rows < 4 || columns < 4 {
+            for row in 0..rows {
+                let source = &values[row * self.row_stride..][..columns];
+                for (target, &value) in target[row..].chunks_mut(row_stride).zip(source) {
+                    target[0] = value;
+                }
+            }
+            return;
+        }
+        // The last block of either side overlaps its neighbour.
+        let starts = |len: usize| (0..len.div_ceil(4)).map(move |block| (4 * block).min(len - 4));
+        let (source, target) = (values.as_ptr(), target.as_mut_ptr());
+        for top in starts(rows) {
+            for left in starts(columns) {
+                // SAFETY: the block lies in the matrix, and the assertion covers the target.
+                unsafe {
+                    let read = |row| source.add((top + row) * self.row_stride + left);
+                    let block = std::array::from_fn(|row| read(row).cast::<[f32; 4]>().read());
+                    for (row, values) in transpose(block).into_iter().enumerate() {
+                        target
+                            .add((left + row) * row_stride + top)
+                            .cast::<[f32; 4]>()
+                            .write(values);
+                    }
+                }
+            }
+        }
     }
-    rows
 }
 
-/// `width` values from the start of each of `N` parts of `values`, which are `stride` apart.
+#[cfg(target_arch = "x86_64")]
 #[inline(always)]
-pub(super) fn rows_mut<const N: usize>(
-    mut values: &mut [f32],
-    width: usize,
-    stride: usize,
-) -> [&mut [f32]; N] {
-    let mut rows: [&mut [f32]; N] = std::array::from_fn(|_| Default::default());
-    for row in &mut rows {
-        let (part, rest) = values.split_at_mut(stride.min(values.len()));
-        (*row, values) = (&mut part[..width], rest);
-    }
-    rows
+pub(super) fn transpose(rows: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
+    let [mut a, mut b, mut c, mut d]: [std::arch::x86_64::__m128; 4] = pulp::cast(rows);
+    // SAFETY: SSE is part of x86-64.
+    unsafe { std::arch::x86_64::_MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d) };
+    pulp::cast([a, b, c, d])
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+pub(super) fn transpose(rows: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
+    std::array::from_fn(|column| rows.map(|row| row[column]))
 }

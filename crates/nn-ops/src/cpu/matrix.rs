@@ -28,6 +28,7 @@ impl<'a> Matrix<'a> {
     }
 
     /// Rows that start `row_stride` apart.
+    #[inline]
     pub(crate) fn windows(
         values: &'a [f32],
         rows: usize,
@@ -42,6 +43,7 @@ impl<'a> Matrix<'a> {
         self.columns
     }
 
+    #[inline]
     pub(crate) fn transposed(self) -> Self {
         Self {
             values: self.values,
@@ -52,10 +54,12 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn with_rows(self, rows: Range<usize>) -> Self {
         self.transposed().with_columns(rows).transposed()
     }
 
+    #[inline]
     pub(crate) fn with_columns(self, columns: Range<usize>) -> Self {
         assert!(columns.start < columns.end && columns.end <= self.columns);
         let values = &self.values[columns.start * self.column_stride..];

@@ -19,6 +19,7 @@ mod winograd;
 pub(crate) use channels::{PerChannel, Sums};
 pub use concat::concat_in_parallel;
 pub(crate) use conv::{Algorithm, Convolution};
+pub(crate) use darboost_dsp_kernels::Scratch;
 pub(crate) use large::{Multiplier, has_bf16};
 pub(crate) use matrix::Matrix;
 pub(crate) use patches::Patches;

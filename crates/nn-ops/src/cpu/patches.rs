@@ -9,7 +9,7 @@ use darboost_dsp_kernels::add_scaled;
 
 use super::conv::Algorithm;
 use super::product::{Packed, Product};
-use super::{Dims, Matrix, Signal};
+use super::{Dims, Matrix, Scratch, Signal};
 
 /// A convolution whose weights are `[outputs, 1, kernel_rows, 3]`, padded by a frame in time.
 #[derive(Clone, Copy, Debug)]
@@ -39,12 +39,12 @@ impl Patches {
     }
 
     /// For each tap, the value under every output position; then ones, which meet the bias.
-    fn read(self, input: &Signal, clip: usize, frames: &Range<usize>) -> Vec<f32> {
+    fn read(self, input: &Signal, clip: usize, frames: &Range<usize>) -> Scratch {
         let (input_rows, output_rows) =
             (input.dims.channels, input.dims.channels + self.extra_rows());
         let values = input.read_padded(clip, frames.start as isize - 1, frames.len() + 2);
         let positions = frames.len() * output_rows;
-        let mut patches = vec![0.0; (self.taps() + 1) * positions];
+        let mut patches = Scratch::zeros((self.taps() + 1) * positions);
         for (tap, plane) in patches.chunks_exact_mut(positions).take(self.taps()).enumerate() {
             let (rows, first) = self.reach(tap, input_rows);
             let sources = values.chunks_exact(input_rows).skip(tap % 3);
@@ -70,7 +70,7 @@ impl Algorithm for Patches {
             Dims { channels: output_rows * conv.outputs, ..input.dims },
             move |clip, frames| {
                 let positions = frames.len() * output_rows;
-                let mut product = Product::zeros(positions, conv.outputs);
+                let mut product = Product::stale(positions, conv.outputs);
                 product.set(
                     Matrix::new(&conv.read(input, clip, &frames), positions).transposed(),
                     &packed,
@@ -93,12 +93,12 @@ impl Algorithm for Patches {
         let input_rows = output_rows - conv.extra_rows();
         let piece_frames = gradient.dims.tile_frames();
         Signal::computed(Dims { channels: input_rows, ..gradient.dims }, move |clip, frames| {
-            let mut values = vec![0.0; frames.len() * input_rows];
+            let mut values = Scratch::zeros(frames.len() * input_rows);
             // The gradient is far wider than the result, so it is read in its own, shorter tiles.
             let end = gradient.dims.frames.min(frames.end + 1);
             for start in (frames.start.saturating_sub(1)..end).step_by(piece_frames) {
                 let piece = start..end.min(start + piece_frames);
-                let mut product = Product::zeros(piece.len() * output_rows, taps);
+                let mut product = Product::stale(piece.len() * output_rows, taps);
                 product
                     .set(Matrix::new(&gradient.read(clip, piece.clone()), conv.outputs), &packed);
                 for (frame, patches) in piece.zip(product.values().chunks_exact(output_rows * taps))
@@ -134,7 +134,7 @@ impl Algorithm for Patches {
                     &packed,
                 );
             }
-            sum.into_values()
+            sum.values().to_vec()
         });
         let mut total = vec![0.0; self.outputs * columns];
         parts.iter().for_each(|part| add_scaled(&mut total, 1.0, part));

@@ -2,8 +2,8 @@
 
 use darboost_dsp_kernels::vectorized;
 
-use super::lanes::{GROUP, group_starts, map_columns, rows};
-use super::{Dims, Signal};
+use super::lanes::{Planes, map_entries};
+use super::{Dims, Matrix, Scratch, Signal};
 use crate::POOL_FRAMES;
 
 /// The larger value with its tag; of equal ones, the first. NaN spreads.
@@ -18,6 +18,12 @@ pub(crate) struct Winners {
     positions: Vec<u8>,
 }
 
+/// A position in a window, as the low bits of a float that can share a vector with the values.
+#[inline(always)]
+fn tag(position: u8) -> f32 {
+    f32::from_bits(1.0_f32.to_bits() | u32::from(position))
+}
+
 fn pooled_dims(input: Dims) -> Dims {
     Dims { frames: input.frames / POOL_FRAMES, ..input }
 }
@@ -30,22 +36,22 @@ pub(crate) fn max_pool(input: &Signal, keep_winners: bool) -> (Vec<f32>, Winners
     let (values, positions) =
         pooled_dims(input.dims).store_tiles_of(tile_frames, |clip, frames| {
             let input = input.read(clip, POOL_FRAMES * frames.start..POOL_FRAMES * frames.end);
-            let mut values = vec![0.0; frames.len() * width];
-            let mut positions = vec![0.0; values.len()];
-            let positions: Vec<u8> = vectorized! {
-                let outputs = values.chunks_exact_mut(width).zip(positions.chunks_exact_mut(width));
-                for (outputs, window) in outputs.zip(input.chunks_exact(POOL_FRAMES * width)) {
-                    map_columns(rows(window, width), outputs.into(), #[inline(always)] |[a, b, c]| {
-                        larger(larger((a, 0.0), (b, 1.0)), (c, 2.0)).into()
-                    });
-                }
-                let mut bytes = vec![0; if keep_winners { positions.len() } else { 0 }];
-                for (byte, &position) in bytes.iter_mut().zip(&positions) {
-                    *byte = u8::from(position > 0.5) + u8::from(position > 1.5);
-                }
-                bytes
-            };
-            (values, positions)
+            let candidates = std::array::from_fn(|frame| {
+                Matrix::windows(&input[frame * width..], frames.len(), width, POOL_FRAMES * width)
+            });
+            let len = frames.len() * width;
+            let mut pooled = Scratch::stale(2 * len);
+            map_entries(
+                candidates,
+                Planes { values: &mut pooled, plane_stride: len, row_stride: width },
+                #[inline(always)]
+                |[a, b, c]| larger(larger((a, tag(0)), (b, tag(1))), (c, tag(2))).into(),
+            );
+            let mut positions = vec![0; if keep_winners { len } else { 0 }];
+            vectorized!(for (position, tag) in positions.iter_mut().zip(&pooled[len..]) {
+                *position = tag.to_bits() as u8;
+            });
+            (pooled.narrowed(0..len), positions)
         });
     (values, Winners { input_dims: input.dims, positions: positions.concat() })
 }
@@ -55,36 +61,31 @@ impl Winners {
     pub(crate) fn backward<'a>(&'a self, gradient: &'a [f32]) -> Signal<'a> {
         let (width, pooled_dims) = (self.input_dims.channels, pooled_dims(self.input_dims));
         Signal::computed(self.input_dims, move |clip, frames| {
-            let mut values = vec![0.0; frames.len() * width];
-            let pooled_end = frames.end.min(pooled_dims.frames * POOL_FRAMES);
-            vectorized!(for (frame, values) in
-                (frames.start..pooled_end).zip(values.chunks_exact_mut(width))
-            {
-                let (window, position) = (frame / POOL_FRAMES, (frame % POOL_FRAMES) as u8);
-                let span = pooled_dims.span(clip, &(window..window + 1));
-                copy_winners(&gradient[span.clone()], &self.positions[span], position, values);
-            });
-            values
+            let windows = frames.start / POOL_FRAMES..frames.end.div_ceil(POOL_FRAMES);
+            let whole = windows.start..windows.end.min(pooled_dims.frames);
+            let row_stride = POOL_FRAMES * width;
+            let mut values = Scratch::stale(windows.len() * row_stride);
+            values[whole.len() * row_stride..].fill(0.0);
+            if !whole.is_empty() {
+                let span = pooled_dims.span(clip, &whole);
+                let mut tags = Scratch::stale(span.len());
+                vectorized!(for (target, &position) in
+                    tags.iter_mut().zip(&self.positions[span.clone()])
+                {
+                    *target = tag(position);
+                });
+                map_entries(
+                    [Matrix::new(&gradient[span], width), Matrix::new(&tags, width)],
+                    Planes { values: &mut values, plane_stride: width, row_stride },
+                    #[inline(always)]
+                    |[gradient, winner]| {
+                        let at = |position| if winner == tag(position) { gradient } else { 0.0 };
+                        [at(0), at(1), at(2)]
+                    },
+                );
+            }
+            let skipped = frames.start % POOL_FRAMES * width;
+            values.narrowed(skipped..skipped + frames.len() * width)
         })
-    }
-}
-
-/// Copies the gradient wherever the winner is at `position`.
-#[inline(always)]
-fn copy_winners(gradient: &[f32], winners: &[u8], position: u8, values: &mut [f32]) {
-    let keep = |gradient: f32, winner: u8| if winner == position { gradient } else { 0.0 };
-    if values.len() < GROUP {
-        for (value, (&gradient, &winner)) in values.iter_mut().zip(gradient.iter().zip(winners)) {
-            *value = keep(gradient, winner);
-        }
-        return;
-    }
-    for start in group_starts(values.len()) {
-        let (gradient, winners) = (&gradient[start..start + GROUP], &winners[start..start + GROUP]);
-        let mut kept = [0.0; GROUP];
-        for (lane, kept) in kept.iter_mut().enumerate() {
-            *kept = keep(gradient[lane], winners[lane]);
-        }
-        values[start..start + GROUP].copy_from_slice(&kept);
     }
 }

@@ -4,16 +4,18 @@
 //! once, and the left one is read in place with any strides, so overlapping windows need no im2col.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
+use super::Scratch;
 use super::matrix::{Matrix, PARALLEL_WORK};
 
 /// Floats in the widest vector.
 const MAX_LANES: usize = 16;
 /// Rows of a panel that stay in the first-level cache together.
 const DEPTH_BLOCK: usize = 256;
-const TRANSPOSE_ROWS: usize = 64;
 /// The height of the tile for short left operands, such as a batch of 8 states.
 const SHORT_ROWS: usize = 4;
 
@@ -29,11 +31,13 @@ pub(super) fn lanes() -> usize {
     Arch::new().dispatch(Lanes)
 }
 
-/// A right operand, cut into panels of up to three vectors' width and padded with zeros.
+const fn has_32_registers<S: Simd>() -> bool {
+    S::REGISTER_COUNT >= 32
+}
+
+/// A right operand, cut into panels of up to four vectors' width and padded with zeros.
 pub(super) struct Packed {
-    values: Vec<f32>,
-    /// Where the first panel starts, so that no vector straddles two cache lines.
-    start: usize,
+    values: Scratch,
     rows: usize,
     columns: usize,
 }
@@ -47,10 +51,11 @@ impl Packed {
 /// Each panel's first vector and its width in vectors. A width of one is slowest, so it is avoided.
 ///
 /// The last panel comes first, so that the others overwrite what it spills.
-fn panels(vectors: usize) -> impl Iterator<Item = (usize, usize)> {
-    let mut end = vectors;
+fn panels<S: Simd>(columns: usize) -> impl Iterator<Item = (usize, usize)> {
+    let widest = if has_32_registers::<S>() { 4 } else { 3 };
+    let mut end = columns.div_ceil(S::F32_LANES);
     std::iter::from_fn(move || {
-        let width = if end == 4 { 2 } else { end.min(3) };
+        let width = if end == widest + 1 { 2 } else { end.min(widest) };
         end -= width;
         (width > 0).then_some((end, width))
     })
@@ -65,11 +70,10 @@ impl WithSimd for Pack<'_> {
     fn with_simd<S: Simd>(self, simd: S) -> Packed {
         let Matrix { values: source, rows, columns, row_stride, column_stride } = self.0;
         let vectors = columns.div_ceil(S::F32_LANES);
-        let mut values = vec![0.0_f32; rows * vectors * S::F32_LANES + MAX_LANES];
-        let start = values.as_ptr().align_offset(MAX_LANES * size_of::<f32>()).min(MAX_LANES);
-        for (first, width) in panels(vectors) {
+        let mut values = Scratch::stale(rows * vectors * S::F32_LANES);
+        for (first, width) in panels::<S>(columns) {
             let (first, width) = (first * S::F32_LANES, width * S::F32_LANES);
-            let panel = &mut values[start + first * rows..][..width * rows];
+            let panel = &mut values[first * rows..][..width * rows];
             let filled = width.min(columns - first);
             let source = &source[first * column_stride..];
             if column_stride == 1 {
@@ -84,61 +88,68 @@ impl WithSimd for Pack<'_> {
                 }
                 continue;
             }
-            // A transposed source is read along its own rows, a few cache lines at a time.
-            for (block, targets) in panel.chunks_mut(TRANSPOSE_ROWS * width).enumerate() {
-                for column in 0..filled {
-                    let source =
-                        &source[block * TRANSPOSE_ROWS * row_stride + column * column_stride..];
-                    for (row, target) in targets.chunks_exact_mut(width).enumerate() {
-                        target[column] = source[row * row_stride];
-                    }
-                }
+            if filled < width {
+                panel.fill(0.0);
             }
+            assert!(row_stride == 1);
+            Matrix::windows(source, filled, rows, column_stride).transpose_into(panel, width);
         }
-        Packed { values, start, rows, columns }
+        Packed { values, rows, columns }
     }
 }
 
 /// A row-major matrix that products are added to.
 pub(super) struct Product {
     /// The rows, and room for the last row's last vector to spill.
-    values: Vec<f32>,
+    values: Scratch,
     rows: usize,
     columns: usize,
 }
 
 impl Product {
     pub(super) fn zeros(rows: usize, columns: usize) -> Self {
-        Self { values: vec![0.0; rows * columns + MAX_LANES], rows, columns }
+        Self { values: Scratch::zeros(rows * columns + MAX_LANES), rows, columns }
+    }
+
+    /// For [`Self::set`] to write.
+    pub(super) fn stale(rows: usize, columns: usize) -> Self {
+        Self { values: Scratch::stale(rows * columns + MAX_LANES), rows, columns }
     }
 
     /// Starts as `pattern`, repeated.
     pub(super) fn filled(rows: usize, columns: usize, pattern: &[f32]) -> Self {
-        let len = rows * columns + MAX_LANES;
-        let mut values = Vec::with_capacity(len);
-        while values.len() < len {
-            values.extend_from_slice(&pattern[..pattern.len().min(len - values.len())]);
-        }
-        Self { values, rows, columns }
+        Self { values: Scratch::repeating(pattern, rows * columns + MAX_LANES), rows, columns }
     }
 
     /// `self += left * right`.
     pub(super) fn add(&mut self, left: Matrix, right: &Packed) {
-        Arch::new().dispatch(Multiply { product: self, left, right, overwrite: false });
+        self.multiply(left, Right::Packed(right), false);
+    }
+
+    /// The same for a `right` that is used once. Rows of whole vectors are read where they are.
+    pub(super) fn add_once(&mut self, left: Matrix, right: Matrix) {
+        if right.column_stride == 1 && right.columns.is_multiple_of(lanes()) {
+            self.multiply(left, Right::InPlace(right), false);
+        } else {
+            self.add(left, &Packed::new(right));
+        }
     }
 
     /// Replaces the first rows by `left * right`, and leaves the next one undefined.
     pub(super) fn set(&mut self, left: Matrix, right: &Packed) {
-        Arch::new().dispatch(Multiply { product: self, left, right, overwrite: true });
+        self.multiply(left, Right::Packed(right), true);
+    }
+
+    fn multiply(&mut self, left: Matrix, right: Right, overwrite: bool) {
+        Arch::new().dispatch(Multiply { product: self, left, right, overwrite });
     }
 
     pub(super) fn values(&self) -> &[f32] {
         &self.values[..self.rows * self.columns]
     }
 
-    pub(super) fn into_values(mut self) -> Vec<f32> {
-        self.values.truncate(self.rows * self.columns);
-        self.values
+    pub(super) fn into_values(self) -> Scratch {
+        self.values.narrowed(0..self.rows * self.columns)
     }
 }
 
@@ -146,16 +157,44 @@ impl Matrix<'_> {
     /// `self * right`, on this thread. If `right` is transposed and has one short side, this is
     /// half as fast again as `gemm`.
     pub(crate) fn times_thin(self, right: Matrix) -> Vec<f32> {
-        let mut product = Product::zeros(self.rows, right.columns);
+        let mut product = Product::stale(self.rows, right.columns);
         product.set(self, &Packed::new(right));
-        product.into_values()
+        product.values().to_vec()
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Right<'a> {
+    Packed(&'a Packed),
+    InPlace(Matrix<'a>),
+}
+
+impl<'a> Right<'a> {
+    fn size(self) -> (usize, usize) {
+        match self {
+            Self::Packed(packed) => (packed.rows, packed.columns),
+            Self::InPlace(matrix) => (matrix.rows, matrix.columns),
+        }
+    }
+
+    #[inline(always)]
+    fn panel(self, columns: Range<usize>) -> Matrix<'a> {
+        match self {
+            Self::Packed(Packed { values, rows, .. }) => Matrix::windows(
+                &values[columns.start * rows..],
+                *rows,
+                columns.len(),
+                columns.len(),
+            ),
+            Self::InPlace(matrix) => matrix.with_columns(columns),
+        }
     }
 }
 
 struct Multiply<'a> {
     product: &'a mut Product,
     left: Matrix<'a>,
-    right: &'a Packed,
+    right: Right<'a>,
     overwrite: bool,
 }
 
@@ -165,85 +204,91 @@ impl WithSimd for Multiply<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { product, left, right, overwrite } = self;
-        assert!(
-            left.rows <= product.rows
-                && (left.columns, right.columns) == (right.rows, product.columns)
-        );
-        let packed = S::as_simd_f32s(&right.values[right.start..]).0;
-        let block = right.rows.div_ceil(right.rows.div_ceil(DEPTH_BLOCK));
-        for top in (0..right.rows).step_by(block) {
-            let left = left.with_columns(top..right.rows.min(top + block));
-            let fresh = overwrite && top == 0;
-            for (first, width) in panels(right.columns.div_ceil(S::F32_LANES)) {
-                let panel = &packed[first * right.rows + top * width..][..left.columns * width];
-                let column = first * S::F32_LANES;
-                // Each tile leaves AVX2 a spare register: with none, the compiler spills a sum.
-                let sixes_waste = left.rows.next_multiple_of(6) - left.rows;
-                match width {
-                    3 => add_panel::<S, 3, 3>(simd, product, column, left, panel, fresh),
-                    2 if left.rows.is_multiple_of(SHORT_ROWS) && 10 * sixes_waste > left.rows => {
-                        add_panel::<S, SHORT_ROWS, 2>(simd, product, column, left, panel, fresh);
-                    }
-                    2 => add_panel::<S, 6, 2>(simd, product, column, left, panel, fresh),
-                    _ => add_panel::<S, 8, 1>(simd, product, column, left, panel, fresh),
+        assert!(left.rows <= product.rows && (left.columns, product.columns) == right.size());
+        let block = left.columns.div_ceil(left.columns.div_ceil(DEPTH_BLOCK));
+        for top in (0..left.columns).step_by(block) {
+            let depths = top..left.columns.min(top + block);
+            for (first, width) in panels::<S>(product.columns) {
+                let columns = first * S::F32_LANES..(first + width) * S::F32_LANES;
+                let mut tiles = Tiles {
+                    target: &mut product.values[columns.start..],
+                    row_stride: product.columns,
+                    left: left.with_columns(depths.clone()),
+                    panel: right.panel(columns).with_rows(depths.clone()),
+                    fresh: overwrite && top == 0,
+                };
+                let suits = |height| 10 * left.rows.next_multiple_of(height) <= 11 * left.rows;
+                // Each tile leaves a spare register: with none, the compiler spills a sum.
+                match (width, has_32_registers::<S>()) {
+                    (4, true) if suits(6) => tiles.add::<S, 6, 4>(simd),
+                    (4, true) => tiles.add::<S, 4, 4>(simd),
+                    (3, true) if suits(6) => tiles.add::<S, 6, 3>(simd),
+                    (3, _) => tiles.add::<S, 3, 3>(simd),
+                    (2, true) if suits(8) => tiles.add::<S, 8, 2>(simd),
+                    (2, true) if suits(10) => tiles.add::<S, 10, 2>(simd),
+                    (2, _) if suits(6) => tiles.add::<S, 6, 2>(simd),
+                    (2, _) => tiles.add::<S, SHORT_ROWS, 2>(simd),
+                    _ => tiles.add::<S, 8, 1>(simd),
                 }
             }
         }
     }
 }
 
-/// Adds `left * panel` to the product from `column` on, `ROWS` rows at a time; to zeros if `fresh`.
-///
-/// A row's last vector may spill into the rows below. The spilt lanes meet the panel's zero padding,
-/// so they keep the value that was loaded, and rows are stored top down, so the true values land last.
-#[inline(always)]
-fn add_panel<S: Simd, const ROWS: usize, const WIDTH: usize>(
-    simd: S,
-    product: &mut Product,
-    column: usize,
-    left: Matrix,
-    panel: &[S::f32s],
+/// The register tiles down one panel of a product.
+struct Tiles<'a> {
+    target: &'a mut [f32],
+    row_stride: usize,
+    left: Matrix<'a>,
+    panel: Matrix<'a>,
+    /// Whether the sums start at zero, and not at what the target holds.
     fresh: bool,
-) {
-    let panel = panel.as_chunks::<WIDTH>().0;
-    assert!(panel.len() == left.columns);
-    let last_row = left.rows - 1;
-    assert!(last_row * product.columns + column + WIDTH * S::F32_LANES <= product.values.len());
-    let origin = product.values[column..].as_mut_ptr();
-    // Few rows use a panel up faster than memory delivers it, so they fetch the next one as they go.
-    let next_panel = panel.as_ptr_range().end.cast::<u8>();
-    let prefetch_step = size_of::<[S::f32s; WIDTH]>() / left.rows.div_ceil(ROWS);
-    for top in (0..left.rows).step_by(ROWS) {
-        // SAFETY: rows are held at the last one. `left` is in bounds by construction for every row
-        // and column, and the assertion above covers the vectors read and written in the product.
-        unsafe {
-            let mut sources = [left.values.as_ptr(); ROWS];
-            let mut sums = [[simd.splat_f32s(0.0); WIDTH]; ROWS];
-            let target = |row: usize| origin.add(row * product.columns).cast::<[S::f32s; WIDTH]>();
-            for row in 0..ROWS {
-                let held = last_row.min(top + row);
-                sources[row] = sources[row].add(held * left.row_stride);
-                if !fresh {
-                    sums[row] = target(held).read_unaligned();
-                }
-            }
-            for (depth, vectors) in panel.iter().enumerate() {
-                if ROWS == SHORT_ROWS {
-                    prefetch(
-                        next_panel.wrapping_add((top / ROWS * panel.len() + depth) * prefetch_step),
-                    );
-                }
+}
+
+impl Tiles<'_> {
+    /// Adds `left * panel` to the target, `ROWS` rows at a time.
+    ///
+    /// A row's last vector may spill into the rows below. The spilt lanes meet the panel's zero
+    /// padding, so they keep the value that was loaded, and rows are stored top down, so the true
+    /// values land last.
+    #[inline(always)]
+    fn add<S: Simd, const ROWS: usize, const WIDTH: usize>(&mut self, simd: S) {
+        let Self { row_stride, left, panel, fresh, .. } = *self;
+        let (last_row, width) = (left.rows - 1, WIDTH * S::F32_LANES);
+        assert!((panel.rows, panel.columns, panel.column_stride) == (left.columns, width, 1));
+        assert!(last_row * row_stride + width <= self.target.len());
+        let origin = self.target.as_mut_ptr();
+        for top in (0..left.rows).step_by(ROWS) {
+            // SAFETY: rows are held at the last one. Both operands are in bounds by construction
+            // for every row and column, and the assertion covers the vectors of the target.
+            unsafe {
+                let mut sources = [left.values.as_ptr(); ROWS];
+                let mut sums = [[simd.splat_f32s(0.0); WIDTH]; ROWS];
+                let target = |row: usize| origin.add(row * row_stride).cast::<[S::f32s; WIDTH]>();
                 for row in 0..ROWS {
-                    let factor = simd.splat_f32s(*sources[row].add(depth * left.column_stride));
-                    for vector in 0..WIDTH {
-                        sums[row][vector] =
-                            simd.mul_add_e_f32s(factor, vectors[vector], sums[row][vector]);
+                    let held = last_row.min(top + row);
+                    sources[row] = sources[row].add(held * left.row_stride);
+                    if !fresh {
+                        sums[row] = target(held).read_unaligned();
                     }
                 }
-            }
-            for (row, sums) in sums.into_iter().enumerate() {
-                if top + row <= last_row {
-                    target(top + row).write_unaligned(sums);
+                let (mut right, mut offset) = (panel.values.as_ptr(), 0);
+                for _ in 0..panel.rows {
+                    let vectors = right.cast::<[S::f32s; WIDTH]>().read_unaligned();
+                    for row in 0..ROWS {
+                        let factor = simd.splat_f32s(*sources[row].add(offset));
+                        for vector in 0..WIDTH {
+                            sums[row][vector] =
+                                simd.mul_add_e_f32s(factor, vectors[vector], sums[row][vector]);
+                        }
+                    }
+                    right = right.wrapping_add(panel.row_stride);
+                    offset += left.column_stride;
+                }
+                for (row, sums) in sums.into_iter().enumerate() {
+                    if top + row <= last_row {
+                        target(top + row).write_unaligned(sums);
+                    }
                 }
             }
         }
@@ -267,7 +312,7 @@ pub(crate) struct Resident {
 }
 
 impl Resident {
-    const STRIP_COLUMNS: usize = MAX_LANES;
+    const STRIP_COLUMNS: usize = 4 * MAX_LANES;
 
     pub(crate) fn new(matrix: Matrix) -> Self {
         let strips =
@@ -320,8 +365,13 @@ mod tests {
                     let packed = Pack(right).with_simd(simd);
                     let overwrite = left.row_stride == 1;
                     let start = if overwrite { 0.0 } else { 1.0 };
-                    Multiply { product: &mut product, left, right: &packed, overwrite }
-                        .with_simd(simd);
+                    Multiply {
+                        product: &mut product,
+                        left,
+                        right: Right::Packed(&packed),
+                        overwrite,
+                    }
+                    .with_simd(simd);
                     let (actual, expected) = (product.into_values(), left.times(right));
                     assert_eq!(actual.len(), expected.len());
                     assert!(actual.iter().zip(expected).all(|(a, e)| (a - start - e).abs() < 1e-4));

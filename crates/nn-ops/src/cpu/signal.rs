@@ -3,14 +3,13 @@
 //! A layer maps signals to a signal without touching memory. Only [`Signal::store`] and the
 //! reductions run anything, and each tile then passes through the whole chain while it is in cache.
 
-use std::borrow::Cow;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use candle_core::{Result, Shape, Tensor};
 use darboost_dsp_kernels::add_scaled;
 use rayon::prelude::*;
 
-use super::{Sums, concat_in_parallel};
+use super::{Scratch, Sums, concat_in_parallel};
 
 /// Tiles hold a multiple of this many frames, which suits every register tile and folding.
 pub(super) const TILE_FRAME_MULTIPLE: usize = 12;
@@ -100,7 +99,7 @@ impl Dims {
     }
 }
 
-type Compute<'a> = dyn Fn(usize, Range<usize>) -> Vec<f32> + Sync + 'a;
+type Compute<'a> = dyn Fn(usize, Range<usize>) -> Scratch + Sync + 'a;
 
 pub(crate) struct Signal<'a> {
     pub(crate) dims: Dims,
@@ -112,6 +111,29 @@ enum Source<'a> {
     Computed(Box<Compute<'a>>),
 }
 
+/// Some frames of a [`Signal`].
+pub(crate) enum Tile<'a> {
+    Stored(&'a [f32]),
+    Computed(Scratch),
+}
+
+impl Deref for Tile<'_> {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        match self {
+            Self::Stored(values) => values,
+            Self::Computed(values) => values,
+        }
+    }
+}
+
+impl AsRef<[f32]> for Tile<'_> {
+    fn as_ref(&self) -> &[f32] {
+        self
+    }
+}
+
 impl<'a> Signal<'a> {
     pub(crate) fn stored(dims: Dims, values: &'a [f32]) -> Self {
         Self { dims, source: Source::Stored(values) }
@@ -120,37 +142,40 @@ impl<'a> Signal<'a> {
     /// `compute(clip, frames)` gives the values of any frames inside the clip.
     pub(crate) fn computed(
         dims: Dims,
-        compute: impl Fn(usize, Range<usize>) -> Vec<f32> + Sync + 'a,
+        compute: impl Fn(usize, Range<usize>) -> Scratch + Sync + 'a,
     ) -> Self {
         Self { dims, source: Source::Computed(Box::new(compute)) }
     }
 
-    pub(crate) fn read(&self, clip: usize, frames: Range<usize>) -> Cow<'a, [f32]> {
+    pub(crate) fn read(&self, clip: usize, frames: Range<usize>) -> Tile<'a> {
         match &self.source {
-            Source::Stored(values) => Cow::Borrowed(&values[self.dims.span(clip, &frames)]),
-            Source::Computed(compute) => Cow::Owned(compute(clip, frames)),
+            Source::Stored(values) => Tile::Stored(&values[self.dims.span(clip, &frames)]),
+            Source::Computed(compute) => Tile::Computed(compute(clip, frames)),
         }
     }
 
     /// Reads `count` frames from `start`, with zeros outside the clip.
-    pub(super) fn read_padded(&self, clip: usize, start: isize, count: usize) -> Cow<'a, [f32]> {
+    pub(super) fn read_padded(&self, clip: usize, start: isize, count: usize) -> Tile<'a> {
         let hold = |frame: isize| frame.clamp(0, self.dims.frames as isize).unsigned_abs();
         let inside = hold(start)..hold(start + count as isize);
         if inside.len() == count {
             return self.read(clip, inside);
         }
-        let mut padded = vec![0.0; count * self.dims.channels];
+        let mut padded = Scratch::zeros(count * self.dims.channels);
         if !inside.is_empty() {
             let offset = start.min(0).unsigned_abs() * self.dims.channels;
             let values = self.read(clip, inside);
             padded[offset..offset + values.len()].copy_from_slice(&values);
         }
-        Cow::Owned(padded)
+        Tile::Computed(padded)
     }
 
     pub(crate) fn plus(&'a self, other: &'a Signal<'a>) -> Self {
         Self::computed(self.dims, |clip, frames| {
-            let mut sum = self.read(clip, frames.clone()).into_owned();
+            let mut sum = match self.read(clip, frames.clone()) {
+                Tile::Stored(values) => values.into(),
+                Tile::Computed(values) => values,
+            };
             add_scaled(&mut sum, 1.0, &other.read(clip, frames));
             sum
         })
@@ -180,7 +205,8 @@ impl<'a> Signal<'a> {
         let shares: Vec<f32> =
             gradient.iter().map(|gradient| gradient / dims.frames as f32).collect();
         Self::computed(dims, move |clip, frames| {
-            shares[clip * dims.channels..][..dims.channels].repeat(frames.len())
+            let frame = &shares[clip * dims.channels..][..dims.channels];
+            Scratch::repeating(frame, frames.len() * dims.channels)
         })
     }
 }

@@ -8,16 +8,18 @@
 
 use std::ops::Range;
 
-use darboost_dsp_kernels::{add_scaled, vectorized};
+use darboost_dsp_kernels::add_scaled;
 
 use super::conv::Algorithm;
-use super::lanes::{map_columns, rows, rows_mut};
-use super::product::{Packed, Product};
-use super::{Dims, Matrix, Signal, Sums};
+use super::lanes::{Planes, map_entries};
+use super::product::{Packed, Product, lanes};
+use super::{Dims, Matrix, Scratch, Signal, Sums};
 
 /// Output frames per group.
 const GROUP: usize = 4;
 const POINTS: usize = 6;
+/// The point that holds the plain sum of a group's gradients.
+const SUM_POINT: usize = 1;
 /// Left rows per product: enough to reuse the weights, few enough to stay in cache.
 const PRODUCT_ROWS: usize = 48;
 
@@ -84,12 +86,14 @@ impl Algorithm for ThreeTap {
 
     fn weight_gradient(&self, input: &Signal, gradient: &Signal) -> [Vec<f32>; 2] {
         let layout = Layout::new(*self, input.dims);
-        let len = layout.depth() * self.outputs;
+        // Rows of whole vectors need no packing. The extra columns read on into the next row, and
+        // their sums are dropped.
+        let columns = self.outputs.next_multiple_of(lanes());
         let sum_group = |tiles: &[(usize, Range<usize>)]| {
             let mut sums: [_; POINTS] =
-                std::array::from_fn(|_| Product::zeros(layout.depth(), self.outputs));
+                std::array::from_fn(|_| Product::zeros(layout.depth(), columns));
             let (mut left, mut right) = (layout.input_points(), layout.gradient_points());
-            let mut biases = Vec::with_capacity(tiles.len());
+            let mut bias = Scratch::zeros(layout.product_rows(layout.batch) * self.outputs);
             for (clip, frames) in tiles {
                 let groups = frames.len().div_ceil(GROUP);
                 let input = input.read_padded(*clip, frames.start as isize - 1, GROUP * groups + 2);
@@ -99,25 +103,26 @@ impl Algorithm for ThreeTap {
                     right.fill(&gradient, groups.clone(), gradients_to_points);
                     let rows = layout.product_rows(groups.len());
                     for (point, sum) in sums.iter_mut().enumerate() {
-                        let packed = Packed::new(right.windows(point, rows, 1));
-                        sum.add(left.windows(point, rows, self.kernel_rows).transposed(), &packed);
+                        let left = left.windows(point, rows, layout.depth());
+                        sum.add_once(left.transposed(), right.windows(point, rows, columns));
                     }
+                    add_scaled(&mut bias[..rows * self.outputs], 1.0, right.at(SUM_POINT));
                 }
-                biases.push(Sums::of(&gradient, self.outputs));
             }
-            (sums.map(Product::into_values), Sums::total(&biases))
+            (sums.map(|sum| sum.values().to_vec()), Sums::of(&bias, self.outputs))
         };
         let (parts, biases): (Vec<_>, Vec<_>) =
             gradient.dims.map_groups(layout.output_rows, sum_group).into_iter().unzip();
 
+        let len = layout.depth() * columns;
         let mut taps = [(); 3].map(|()| vec![0.0; len]);
         for (point, factors) in TAPS_TO_POINTS.into_iter().enumerate() {
             let mut total = vec![0.0; len];
             parts.iter().for_each(|part| add_scaled(&mut total, 1.0, &part[point]));
             taps.iter_mut().zip(factors).for_each(|(tap, factor)| add_scaled(tap, factor, &total));
         }
-        let mut weight = vec![[0.0; 3]; len];
-        self.for_each_entry(|entry, output, input, row| {
+        let mut weight = vec![[0.0; 3]; layout.depth() * self.outputs];
+        self.for_each_entry(columns, |entry, output, input, row| {
             weight[self.index(output, input, row)] =
                 [taps[0][entry], taps[1][entry], taps[2][entry]];
         });
@@ -135,11 +140,11 @@ impl ThreeTap {
     }
 
     /// Visits the entries of a point's matrix in order, with their output, input and kernel row.
-    fn for_each_entry(&self, mut visit: impl FnMut(usize, usize, usize, usize)) {
+    fn for_each_entry(&self, row_stride: usize, mut visit: impl FnMut(usize, usize, usize, usize)) {
         for depth in 0..self.kernel_rows * self.inputs {
             let (row, input) = (depth / self.inputs, depth % self.inputs);
             for output in 0..self.outputs {
-                visit(depth * self.outputs + output, output, input, row);
+                visit(depth * row_stride + output, output, input, row);
             }
         }
     }
@@ -153,7 +158,7 @@ impl ThreeTap {
     ) -> Signal<'a> {
         let layout = Layout::new(self, input.dims);
         let mut by_tap = [(); 3].map(|()| vec![0.0; layout.depth() * self.outputs]);
-        self.for_each_entry(|entry, output, input, row| {
+        self.for_each_entry(self.outputs, |entry, output, input, row| {
             [by_tap[0][entry], by_tap[1][entry], by_tap[2][entry]] = taps(output, input, row);
         });
         let matrices = TAPS_TO_POINTS.map(|factors| {
@@ -172,27 +177,25 @@ impl ThreeTap {
             let input = input.read_padded(clip, frames.start as isize - 1, GROUP * groups + 2);
             let mut points = layout.input_points();
             let mut products: [_; POINTS] = std::array::from_fn(|_| {
-                Product::zeros(layout.product_rows(layout.batch), self.outputs)
+                Product::stale(layout.product_rows(layout.batch), self.outputs)
             });
-            let mut values = vec![0.0; GROUP * groups * width];
+            let mut values = Scratch::stale(GROUP * groups * width);
             for groups in layout.batches(groups) {
                 points.fill(&input, groups.clone(), frames_to_points);
                 let rows = layout.product_rows(groups.len());
                 for (point, product) in products.iter_mut().enumerate() {
-                    product.set(points.windows(point, rows, self.kernel_rows), &matrices[point]);
+                    product.set(points.windows(point, rows, layout.depth()), &matrices[point]);
                 }
-                let outputs =
-                    values[GROUP * groups.start * width..].chunks_exact_mut(GROUP * width);
-                vectorized!(for (group, outputs) in outputs.take(groups.len()).enumerate() {
-                    let mut inputs = [&bias[..]; POINTS + 1];
-                    for (input, product) in inputs.iter_mut().zip(&products) {
-                        *input = &product.values()[group * layout.pitch * self.outputs..][..width];
-                    }
-                    map_columns(inputs, rows_mut(outputs, width, width), points_to_frames);
-                });
+                let mut inputs = [Matrix::windows(&bias, groups.len(), width, 0); POINTS + 1];
+                for (input, product) in inputs.iter_mut().zip(&products) {
+                    let stride = layout.pitch * self.outputs;
+                    *input = Matrix::windows(product.values(), groups.len(), width, stride);
+                }
+                let values = &mut values[GROUP * groups.start * width..];
+                let outputs = Planes { values, plane_stride: width, row_stride: GROUP * width };
+                map_entries(inputs, outputs, points_to_frames);
             }
-            values.truncate(frames.len() * width);
-            values
+            values.narrowed(0..frames.len() * width)
         })
     }
 }
@@ -240,22 +243,23 @@ impl Layout {
     }
 
     fn points(self, channels: usize, rows: usize, padding: usize) -> Points {
-        // The odd cache line keeps the six points from competing for the same sets.
+        // The odd cache line keeps the six points from competing for the same sets, and lets a
+        // window run past the last row.
         let stride = ((self.batch * self.pitch + padding) * channels).next_multiple_of(32) + 16;
-        Points {
-            values: vec![0.0; POINTS * stride],
-            stride,
-            channels,
-            rows,
-            padding,
-            pitch: self.pitch,
+        let mut values = Scratch::stale(POINTS * stride);
+        for point in values.chunks_exact_mut(stride).filter(|_| rows < self.pitch) {
+            point[..padding * channels].fill(0.0);
+            for group in point[padding * channels..].chunks_exact_mut(self.pitch * channels) {
+                group[rows * channels..].fill(0.0);
+            }
         }
+        Points { values, stride, channels, rows, padding, pitch: self.pitch }
     }
 }
 
-/// One batch of groups at each of the six points. Padding rows are never written, and stay zero.
+/// One batch of groups at each of the six points. The rows between groups are zero.
 struct Points {
-    values: Vec<f32>,
+    values: Scratch,
     /// Values from one point to the next.
     stride: usize,
     channels: usize,
@@ -274,19 +278,25 @@ impl Points {
         map: impl Fn([f32; N]) -> [f32; POINTS] + Copy,
     ) {
         let width = self.rows * self.channels;
-        vectorized!(for (slot, group) in groups.enumerate() {
-            let start = (slot * self.pitch + self.padding) * self.channels;
-            let outputs = rows_mut(&mut self.values[start..], width, self.stride);
-            map_columns(rows(&frames[GROUP * group * width..], width), outputs, map);
-        });
+        let frame = |frame: usize| {
+            let values = &frames[(GROUP * groups.start + frame) * width..];
+            Matrix::windows(values, groups.len(), width, GROUP * width)
+        };
+        let outputs = Planes {
+            values: &mut self.values[self.padding * self.channels..],
+            plane_stride: self.stride,
+            row_stride: self.pitch * self.channels,
+        };
+        map_entries(std::array::from_fn(frame), outputs, map);
     }
 
-    fn windows(&self, point: usize, count: usize, height: usize) -> Matrix<'_> {
-        Matrix::windows(
-            &self.values[point * self.stride..],
-            count,
-            height * self.channels,
-            self.channels,
-        )
+    /// The rows of one point, and all that follows them.
+    fn at(&self, point: usize) -> &[f32] {
+        &self.values[point * self.stride..]
+    }
+
+    /// `width` values from the start of each of a point's first rows.
+    fn windows(&self, point: usize, count: usize, width: usize) -> Matrix<'_> {
+        Matrix::windows(self.at(point), count, width, self.channels)
     }
 }

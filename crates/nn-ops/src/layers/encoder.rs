@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::batch_norm::Normalized;
 use super::conv::Conv;
 use super::{BatchNorm, Linear, Mode};
-use crate::cpu::{Dims, Signal};
+use crate::cpu::{Dims, Matrix, Scratch, Signal};
 use crate::{Activation, Error, Forward, Gradients, Host, Operation, Scope, expect_shape};
 
 /// The size of one convolution.
@@ -131,10 +131,10 @@ impl Call {
             for (offset, &channel) in wanted.iter().enumerate() {
                 let waveform = Signal::computed(planar, |clip, frames| {
                     let span = Dims { channels: wanted.len(), ..planar }.span(clip, &frames);
-                    interleaved[span]
-                        .chunks_exact(wanted.len())
-                        .map(|frame| frame[offset])
-                        .collect()
+                    let mut values = Scratch::stale(frames.len());
+                    let frames = interleaved[span].chunks_exact(wanted.len());
+                    values.iter_mut().zip(frames).for_each(|(value, frame)| *value = frame[offset]);
+                    values
                 });
                 gradients.add(&self.waveforms[channel], || waveform.store());
             }
@@ -148,15 +148,13 @@ fn interleave<'a>(dims: Dims, waveforms: &'a [Host]) -> Signal<'a> {
         return Signal::stored(dims, only);
     }
     Signal::computed(dims, move |clip, frames| {
-        let mut values = vec![0.0; frames.len() * dims.channels];
         let span = Dims { channels: 1, ..dims }.span(clip, &frames);
-        for (channel, waveform) in waveforms.iter().enumerate() {
-            for (frame, &sample) in
-                values.chunks_exact_mut(dims.channels).zip(&waveform[span.clone()])
-            {
-                frame[channel] = sample;
-            }
+        let mut planar = Scratch::stale(frames.len() * dims.channels);
+        for (plane, waveform) in planar.chunks_exact_mut(frames.len()).zip(waveforms) {
+            plane.copy_from_slice(&waveform[span.clone()]);
         }
+        let mut values = Scratch::stale(planar.len());
+        Matrix::new(&planar, frames.len()).transpose_into(&mut values, dims.channels);
         values
     })
 }

@@ -85,11 +85,8 @@ impl Operation for Call {
         // The output already holds (x + 1) g, which leaves 1 - g of the sigmoid's slope.
         let products = Signal::computed(dims, |clip, frames| {
             let span = dims.span(clip, &frames);
-            gradient[span.clone()]
-                .iter()
-                .zip(&output[span])
-                .map(|(gradient, y)| gradient * y)
-                .collect()
+            PerChannel::new([])
+                .map([&gradient[span.clone()], &output[span]], |[gradient, y], []| gradient * y)
         });
         let sums = products.sum_over_time();
         let at_linear: Vec<f32> =

@@ -120,7 +120,7 @@ struct Call {
     shape: Vec<usize>,
 }
 
-/// The layer between the two convolutions. Its methods take `conv1`'s output, computed on demand.
+/// The layer between the two convolutions. Its methods take `conv1` and what that reads.
 enum Hidden {
     Stored(Normalized),
     /// It never leaves the cache. This suits scoring, which reads it once, and a one-channel entry,
@@ -129,23 +129,24 @@ enum Hidden {
 }
 
 impl Hidden {
-    fn output<'a>(&'a self, convolved: Signal<'a>) -> Signal<'a> {
-        match self {
+    fn output<'a>(&'a self, conv1: &Conv, entry: &'a Signal) -> Result<Signal<'a>> {
+        Ok(match self {
             Self::Stored(stored) => stored.output(),
-            Self::Recomputed(fit) => fit.output(convolved),
-        }
+            Self::Recomputed(fit) => fit.output(conv1.over(entry)?),
+        })
     }
 
     fn backward<'a>(
         &'a self,
-        convolved: Signal<'a>,
+        conv1: &Conv,
+        entry: &'a Signal,
         gradient: &Signal,
         gradients: &mut Gradients,
-    ) -> Signal<'a> {
-        match self {
+    ) -> Result<Signal<'a>> {
+        Ok(match self {
             Self::Stored(stored) => stored.backward(gradient, gradients),
-            Self::Recomputed(fit) => fit.backward(convolved, gradient, gradients),
-        }
+            Self::Recomputed(fit) => fit.backward(conv1.over(entry)?, gradient, gradients),
+        })
     }
 }
 
@@ -190,7 +191,10 @@ impl Operation for Call {
             Hidden::Recomputed(norm.measure(&convolved, self.mode)?)
         };
         let (values, winners) = {
-            let activated = hidden.output(convolved);
+            let activated = match &hidden {
+                Hidden::Stored(stored) => stored.output(),
+                Hidden::Recomputed(fit) => fit.output(convolved),
+            };
             let branch = conv2.over(&activated)?;
             let shortcut = shortcut.as_ref().map(|shortcut| shortcut.over(&input)).transpose()?;
             let sum = branch.plus(shortcut.as_ref().unwrap_or(&input));
@@ -221,9 +225,9 @@ impl Operation for Call {
                 gradient,
             ),
         };
-        conv2.add_weight_gradients(&hidden.output(conv1.over(&entry)?), &at_sum, gradients);
+        conv2.add_weight_gradients(&hidden.output(conv1, &entry)?, &at_sum, gradients);
         let at_activated = conv2.input_gradient(&at_sum, dims.frames)?;
-        let at_hidden = hidden.backward(conv1.over(&entry)?, &at_activated, gradients);
+        let at_hidden = hidden.backward(conv1, &entry, &at_activated, gradients)?;
         conv1.add_weight_gradients(&entry, &at_hidden, gradients);
         let at_entry = conv1.input_gradient(&at_hidden, dims.frames)?;
         let at_shortcut = match shortcut {

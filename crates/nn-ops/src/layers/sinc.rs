@@ -10,7 +10,7 @@ use darboost_dsp_kernels::{FilterBank, add_scaled, band_pass, mel_band_edges_hz,
 use rayon::prelude::*;
 
 use super::{MAX_WIDTH, POOL_FRAMES, check_width};
-use crate::cpu::{Dims, larger};
+use crate::cpu::{Dims, Matrix, Scratch, larger};
 use crate::{
     Forward, Gradients, Host, Operation, SettingError, check_sample_rate, check_setting,
     concat_in_parallel, expect_shape, plain,
@@ -140,27 +140,24 @@ impl Operation for Call {
         let lengths: Vec<usize> = spans.iter().map(|span| span.frames.len() * channels).collect();
         let (values, winners) = concat_in_parallel(&lengths, |index| {
             let frames = spans[index].frames.len();
-            let (mut values, mut winners) = (vec![0.0; lengths[index]], vec![0; lengths[index]]);
-            let (mut maxima, mut signed) = (vec![0.0; frames], vec![0.0; frames]);
+            let (mut maxima, mut signed) =
+                (Scratch::stale(lengths[index]), Scratch::stale(lengths[index]));
             let Filters { bank, pooled_bands, .. } = &*self.layer.0;
             bank.apply(&clips[self.samples_of(&spans[index])], |filter, _, outputs| {
                 let (channel, band) = (filter / pooled_bands, filter % pooled_bands);
+                let maxima = &mut maxima[channel * frames..][..frames];
                 if band == 0 {
                     maxima.fill(-1.0);
                 }
-                rectify_and_pool(outputs, band, &mut maxima, &mut signed);
-                if band + 1 == *pooled_bands {
-                    vectorized!(for (winner, &signed) in
-                        winners[channel * frames..].iter_mut().zip(&signed)
-                    {
-                        // Adding 1.5 * 2^23 leaves a small integer in the low bits.
-                        *winner = (signed + 12_582_912.0_f32).to_bits() as SignedWinner;
-                    });
-                    for (frame, &maximum) in values.chunks_exact_mut(channels).zip(&maxima) {
-                        frame[channel] = maximum;
-                    }
-                }
+                rectify_and_pool(outputs, band, maxima, &mut signed[channel * frames..]);
             });
+            let mut winners = vec![0; if self.clips.track_op() { signed.len() } else { 0 }];
+            vectorized!(for (winner, &signed) in winners.iter_mut().zip(&*signed) {
+                // Adding 1.5 * 2^23 leaves a small integer in the low bits.
+                *winner = (signed + 12_582_912.0_f32).to_bits() as SignedWinner;
+            });
+            let mut values = signed;
+            Matrix::new(&maxima, frames).transpose_into(&mut values, channels);
             (values, winners)
         });
         Ok(Forward { values, shape: self.dims.shape(), saved: winners })
@@ -176,12 +173,12 @@ impl Operation for Call {
         let spans = self.spans();
         let span_gradient = |(span, winners): (&Span, &Vec<SignedWinner>)| {
             let gradient = &gradient[self.dims.span(span.clip, &span.frames)];
+            let (frames, mut planar) = (span.frames.len(), Scratch::stale(gradient.len()));
+            Matrix::new(gradient, self.dims.channels).transpose_into(&mut planar, frames);
             self.layer.0.bank.backward(self.samples_of(span).len(), |filter, _, outputs| {
                 let pooled_bands = self.layer.0.pooled_bands;
                 let (channel, first) = (filter / pooled_bands, first_winner(filter % pooled_bands));
-                let column: Vec<f32> =
-                    gradient.chunks_exact(self.dims.channels).map(|frame| frame[channel]).collect();
-                let pooled = column.iter().zip(&winners[channel * span.frames.len()..]);
+                let pooled = planar[channel * frames..].iter().zip(&winners[channel * frames..]);
                 let windows = outputs.as_chunks_mut::<POOL_FRAMES>().0;
                 vectorized!(for (window, (&gradient, &winner)) in windows.iter_mut().zip(pooled) {
                     let winner = f32::from(winner);

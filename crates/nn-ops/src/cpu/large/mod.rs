@@ -39,8 +39,7 @@ use super::product::lanes;
 
 /// From this size on, the eighth product of quarters costs more than the sums.
 const LEAST_SIDE: usize = 384;
-/// Values in a cache line.
-const CACHE_LINE: usize = 16;
+const CACHE_LINE: usize = super::Scratch::CACHE_LINE;
 /// The depth of a pass: a left panel then stays in the first-level cache.
 const MAX_DEPTH: usize = 512;
 /// Packed right values, which stay in the second-level cache.

@@ -10,6 +10,7 @@ use super::steps::{Method, Term};
 use super::tile::{TILE_ROWS, TILE_VECTORS};
 use super::{CACHE_LINE, MAX_DEPTH, prefetch};
 use crate::cpu::Matrix;
+use crate::cpu::lanes::transpose;
 
 /// From one row of a [`Layout::Spread`] to the next. The excess keeps rows in different cache sets.
 pub(super) const SPREAD_ROW: usize = MAX_DEPTH + CACHE_LINE;
@@ -179,19 +180,4 @@ impl<'a, M: Method> Operand<'a, M> {
             false => &[],
         }
     }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn transpose(rows: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
-    let [mut a, mut b, mut c, mut d]: [std::arch::x86_64::__m128; 4] = pulp::cast(rows);
-    // SAFETY: SSE is part of x86-64.
-    unsafe { std::arch::x86_64::_MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d) };
-    pulp::cast([a, b, c, d])
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-#[inline(always)]
-fn transpose(rows: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
-    std::array::from_fn(|column| rows.map(|row| row[column]))
 }
