@@ -100,7 +100,7 @@ fn bash_completes_commands_options_and_names() {
     ] {
         let words = if before == "darboost" { "" } else { before };
         let session = format!(
-            "source script; COMP_WORDS=(darboost {words} {start}); \
+            "source ./script; COMP_WORDS=(darboost {words} {start}); \
              COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _darboost darboost {start} {before}; \
              echo \"${{COMPREPLY[@]}}\""
         );
