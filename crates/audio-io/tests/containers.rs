@@ -6,6 +6,8 @@ mod fuzz;
 use std::fs;
 
 use darboost_audio_io::{AudioErrorKind, read_native, read_start};
+use symphonia::core::checksum::{Crc8Ccitt, Crc16Ansi};
+use symphonia::core::io::Monitor;
 use tempfile::NamedTempFile;
 
 // Half a second each, from `fixtures/generate.sh`.
@@ -92,6 +94,24 @@ fn flac_is_read_whatever_its_header_says_of_block_sizes() {
 }
 
 #[test]
+fn flac_blocks_may_vary_in_size() {
+    // Mono at 16 kHz in 16 bits, numbered by its first sample, and constant at half of full scale.
+    let frame = |(first, n_samples): (u8, u8)| {
+        let mut frame = vec![0xff, 0xf9, 0x65, 0x08, first, n_samples - 1];
+        let (mut of_header, mut of_frame) = (Crc8Ccitt::new(0), Crc16Ansi::new(0));
+        of_header.process_buf_bytes(&frame);
+        frame.extend([of_header.crc(), 0, 0x40, 0]);
+        of_frame.process_buf_bytes(&frame);
+        [frame, of_frame.crc().to_be_bytes().to_vec()].concat()
+    };
+    // No block sizes, and no length.
+    let header = [b"fLaC\x80\0\0\x22".as_slice(), &[0; 10], &FLAC[18..22], &[0; 20]].concat();
+    let [first, second, third] = [(0, 20), (20, 50), (70, 30)].map(frame);
+    assert_eq!(read(&[&header[..], &first, &second, &third].concat()).unwrap(), [0.5; 100]);
+    assert!(read(&[header, first, third].concat()).is_err());
+}
+
+#[test]
 fn a_damaged_flac_frame_is_an_error_as_soon_as_it_is_reached() {
     let frames = offsets_of(b"\xff\xf8", FLAC);
     let mut piped = FLAC.to_vec();
@@ -162,4 +182,12 @@ fn trailing_tags_change_nothing() {
         }
         assert!(read(&[&FLAC[..FLAC.len() - 3], &tag].concat()).is_err());
     }
+}
+
+#[test]
+fn a_flac_file_that_is_too_large_to_read_at_once_gives_the_same() {
+    let (description, rest) = FLAC.split_at(42);
+    let padding = [[1, 0x10, 0, 0].as_slice(), &vec![0; 0x10_0000]].concat();
+    let large = [description, &padding, rest, &id3v1()].concat();
+    assert_eq!(read(&large).unwrap(), read(FLAC).unwrap());
 }

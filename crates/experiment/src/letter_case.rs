@@ -14,7 +14,7 @@ use crate::files::read_text;
 /// Hundreds of times a grid of every task. A larger file was given by mistake.
 const MAX_BYTES: u64 = 1 << 20;
 /// The keys whose values are the program's words, and not the user's.
-const WORD_KEYS: [&str; 17] = [
+const WORD_KEYS: [&str; 18] = [
     "augmentation",
     "augmentations",
     "block_entry",
@@ -26,6 +26,7 @@ const WORD_KEYS: [&str; 17] = [
     "loss",
     "mixing",
     "name",
+    "noise_source",
     "norm",
     "precision",
     "reversal",

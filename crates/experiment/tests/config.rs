@@ -174,8 +174,8 @@ fn the_cosine_falls_to_its_floor_and_stays() {
 
 #[test]
 fn a_starting_model_fills_in_only_what_is_not_stated() {
-    let model = "[data]\nclip_samples = 9\nsample_rate_hz = 8000\n[training]\nepochs = 2\n\
-                 [detector]\nname = \"x\"\na = 1\nb = 2";
+    let model = "[data]\nclip_samples = 9\nsample_rate_hz = 8000\ntrim_silence_db = 40\n\
+                 [training]\nepochs = 2\n[detector]\nname = \"x\"\na = 1\nb = 2";
     let (start, dir) = (load(model, &[]).unwrap(), tempfile::tempdir().unwrap());
     let load_from = |text: &str| {
         let path = dir.path().join("run.toml");
