@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{BufRead, BufReader, ErrorKind, Read},
+    io::{BufRead, BufReader, Cursor, ErrorKind, Read, Seek},
     path::{Path, PathBuf},
 };
 
@@ -30,6 +30,10 @@ use crate::{
     ogg::CheckedPages, opus, opus::Opus, panics::guarded, tags, tags::WithoutId3v2, unsupported,
     wave,
 };
+
+/// A FLAC file of up to this size, as most of a corpus are, is read at once. That saves a dozen
+/// system calls.
+const SMALL_FILE_BYTES: u64 = 256 << 10;
 
 pub(crate) struct Decoder {
     path: PathBuf,
@@ -262,13 +266,16 @@ fn open_format(path: &Path) -> Result<(Box<dyn FormatReader>, Option<u64>), Audi
         let (restated, long_samples) = wave::restate(file)?;
         return Ok((probe(ReadOnlySource::new(restated))?, long_samples));
     }
-    let is_flac = flac::is_flac(start);
+    if flac::is_flac(start) {
+        if metadata.len() > SMALL_FILE_BYTES {
+            return Ok((open_flac(file)?, None));
+        }
+        let mut bytes = vec![0; metadata.len() as usize];
+        file.read_exact(&mut bytes)?;
+        return Ok((open_flac(Cursor::new(bytes))?, None));
+    }
     let mut file = file.into_inner();
     let untagged_bytes = tags::untagged_bytes(&mut file)?;
-    if is_flac {
-        let restated = flac::restate(BufReader::new(file), untagged_bytes)?;
-        return Ok((probe(ReadOnlySource::new(restated))?, None));
-    }
     let format = probe(file)?;
     // Tags may come first, so only a probe tells which filter the bytes need.
     let reopen = || File::open(path).map(BufReader::new);
@@ -284,6 +291,13 @@ fn open_format(path: &Path) -> Result<(Box<dyn FormatReader>, Option<u64>), Audi
         _ => format,
     };
     Ok((format, None))
+}
+
+fn open_flac(
+    mut file: impl Read + Seek + Send + Sync + 'static,
+) -> Result<Box<dyn FormatReader>, AudioErrorKind> {
+    let untagged_bytes = tags::untagged_bytes(&mut file)?;
+    probe(ReadOnlySource::new(flac::restate(file, untagged_bytes)?))
 }
 
 fn probe(source: impl MediaSource + 'static) -> Result<Box<dyn FormatReader>, AudioErrorKind> {
