@@ -3,6 +3,8 @@
 
 use rayon::prelude::*;
 
+use super::upcoming::announce;
+
 /// Concatenates pieces of the given lengths, computed in parallel, and returns each one's extra result.
 ///
 /// Each piece is copied while it is still in its thread's cache, and nothing is zeroed first.
@@ -23,6 +25,7 @@ pub fn concat_in_parallel<V: AsRef<[f32]>, R: Send>(
         targets.push(target);
     }
     let write = |(index, target): (usize, &mut [std::mem::MaybeUninit<f32>])| {
+        announce(target);
         let (values, result) = piece(index);
         target.write_copy_of_slice(values.as_ref());
         result

@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use darboost_dsp_kernels::add_scaled;
+
 use super::large::{self, Target};
 
 /// Multiply-adds below which waking another thread costs more than it saves.
@@ -10,6 +12,8 @@ pub(super) const PARALLEL_WORK: usize = 1 << 20;
 /// The same for `gemm`, whose threads meet several times in each product. An attention head's
 /// products stay below it, as the heads already run side by side.
 const GEMM_PARALLEL_WORK: usize = 4 * PARALLEL_WORK;
+/// Rows that fit one vector when they are transposed.
+const FEW_ROWS: usize = 16;
 
 /// A view whose every element is known to lie inside `values`. Rows may overlap.
 #[derive(Clone, Copy)]
@@ -93,6 +97,16 @@ impl<'a> Matrix<'a> {
             let multiply = |target: Target| large::multiply(self, right, target);
             // SAFETY: `multiply` runs a whole job.
             return unsafe { large::fresh([self.rows, right.columns], bias, multiply) };
+        }
+        if self.rows <= FEW_ROWS && right.row_stride == 1 && right.column_stride > 1 {
+            // `gemm` would spend its time transposing `right`, so the small side is turned instead.
+            let turned = right.transposed().times_thin(self.transposed());
+            let mut product = vec![0.0; turned.len()];
+            Matrix::new(&turned, self.rows).transpose_into(&mut product, right.columns);
+            for row in product.chunks_exact_mut(right.columns) {
+                add_scaled(row, 1.0, bias.unwrap_or_default());
+            }
+            return product;
         }
         if let Some(bias) = bias {
             let mut product = bias.repeat(self.rows);

@@ -12,8 +12,10 @@ mod matrix;
 mod patches;
 mod pool;
 mod product;
+mod resident;
 pub(crate) mod rows;
 mod signal;
+mod upcoming;
 mod winograd;
 
 pub(crate) use channels::{PerChannel, Sums};
@@ -24,6 +26,6 @@ pub(crate) use large::{Multiplier, has_bf16};
 pub(crate) use matrix::Matrix;
 pub(crate) use patches::Patches;
 pub(crate) use pool::{Winners, larger, max_pool};
-pub(crate) use product::Resident;
+pub(crate) use resident::Resident;
 pub(crate) use signal::{Dims, Signal};
 pub(crate) use winograd::ThreeTap;

@@ -3,6 +3,7 @@
 use darboost_dsp_kernels::vectorized;
 
 use super::lanes::{Planes, map_entries};
+use super::upcoming::read_in_order;
 use super::{Dims, Matrix, Scratch, Signal};
 use crate::POOL_FRAMES;
 
@@ -68,14 +69,13 @@ impl Winners {
             values[whole.len() * row_stride..].fill(0.0);
             if !whole.is_empty() {
                 let span = pooled_dims.span(clip, &whole);
+                let positions = read_in_order(&self.positions, span.clone());
                 let mut tags = Scratch::stale(span.len());
-                vectorized!(for (target, &position) in
-                    tags.iter_mut().zip(&self.positions[span.clone()])
-                {
+                vectorized!(for (target, &position) in tags.iter_mut().zip(positions) {
                     *target = tag(position);
                 });
                 map_entries(
-                    [Matrix::new(&gradient[span], width), Matrix::new(&tags, width)],
+                    [Matrix::new(read_in_order(gradient, span), width), Matrix::new(&tags, width)],
                     Planes { values: &mut values, plane_stride: width, row_stride },
                     #[inline(always)]
                     |[gradient, winner]| {

@@ -7,10 +7,10 @@
 use std::ops::Range;
 
 use pulp::{Arch, Simd, WithSimd};
-use rayon::prelude::*;
 
+use super::Matrix;
 use super::Scratch;
-use super::matrix::{Matrix, PARALLEL_WORK};
+use super::upcoming::{Upcoming, prefetch};
 
 /// Floats in the widest vector.
 const MAX_LANES: usize = 16;
@@ -18,6 +18,8 @@ const MAX_LANES: usize = 16;
 const DEPTH_BLOCK: usize = 256;
 /// The height of the tile for short left operands, such as a batch of 8 states.
 const SHORT_ROWS: usize = 4;
+/// What memory can deliver in the time of one vector's multiply-add.
+const FETCHED_BYTES: usize = 3;
 
 /// Floats in a vector of this processor.
 pub(super) fn lanes() -> usize {
@@ -141,7 +143,9 @@ impl Product {
     }
 
     fn multiply(&mut self, left: Matrix, right: Right, overwrite: bool) {
-        Arch::new().dispatch(Multiply { product: self, left, right, overwrite });
+        Upcoming::during(|upcoming| {
+            Arch::new().dispatch(Multiply { product: self, left, right, overwrite, upcoming });
+        });
     }
 
     pub(super) fn values(&self) -> &[f32] {
@@ -196,6 +200,7 @@ struct Multiply<'a> {
     left: Matrix<'a>,
     right: Right<'a>,
     overwrite: bool,
+    upcoming: &'a mut Upcoming,
 }
 
 impl WithSimd for Multiply<'_> {
@@ -203,7 +208,7 @@ impl WithSimd for Multiply<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { product, left, right, overwrite } = self;
+        let Self { product, left, right, overwrite, upcoming } = self;
         assert!(left.rows <= product.rows && (left.columns, product.columns) == right.size());
         let block = left.columns.div_ceil(left.columns.div_ceil(DEPTH_BLOCK));
         for top in (0..left.columns).step_by(block) {
@@ -216,13 +221,16 @@ impl WithSimd for Multiply<'_> {
                     left: left.with_columns(depths.clone()),
                     panel: right.panel(columns).with_rows(depths.clone()),
                     fresh: overwrite && top == 0,
+                    upcoming,
                 };
                 let suits = |height| 10 * left.rows.next_multiple_of(height) <= 11 * left.rows;
                 // Each tile leaves a spare register: with none, the compiler spills a sum.
                 match (width, has_32_registers::<S>()) {
                     (4, true) if suits(6) => tiles.add::<S, 6, 4>(simd),
                     (4, true) => tiles.add::<S, 4, 4>(simd),
-                    (3, true) if suits(6) => tiles.add::<S, 6, 3>(simd),
+                    (3, true) if suits(8) => tiles.add::<S, 8, 3>(simd),
+                    (3, true) if left.rows > 4 => tiles.add::<S, 6, 3>(simd),
+                    (3, true) if left.rows == 4 => tiles.add::<S, 4, 3>(simd),
                     (3, _) => tiles.add::<S, 3, 3>(simd),
                     (2, true) if suits(8) => tiles.add::<S, 8, 2>(simd),
                     (2, true) if suits(10) => tiles.add::<S, 10, 2>(simd),
@@ -243,6 +251,7 @@ struct Tiles<'a> {
     panel: Matrix<'a>,
     /// Whether the sums start at zero, and not at what the target holds.
     fresh: bool,
+    upcoming: &'a mut Upcoming,
 }
 
 impl Tiles<'_> {
@@ -258,7 +267,13 @@ impl Tiles<'_> {
         assert!((panel.rows, panel.columns, panel.column_stride) == (left.columns, width, 1));
         assert!(last_row * row_stride + width <= self.target.len());
         let origin = self.target.as_mut_ptr();
+        let step = (FETCHED_BYTES * ROWS * WIDTH).min(Scratch::CACHE_LINE * size_of::<f32>());
         for top in (0..left.rows).step_by(ROWS) {
+            // With nothing to fetch, asking for a line that is in cache costs less than a branch.
+            let (mut fetched, step) = match self.upcoming.take(step * panel.rows) {
+                Some(start) => (start, step),
+                None => (origin.cast_const().cast(), 0),
+            };
             // SAFETY: rows are held at the last one. Both operands are in bounds by construction
             // for every row and column, and the assertion covers the vectors of the target.
             unsafe {
@@ -282,6 +297,8 @@ impl Tiles<'_> {
                                 simd.mul_add_e_f32s(factor, vectors[vector], sums[row][vector]);
                         }
                     }
+                    prefetch(fetched);
+                    fetched = fetched.wrapping_add(step);
                     right = right.wrapping_add(panel.row_stride);
                     offset += left.column_stride;
                 }
@@ -292,56 +309,6 @@ impl Tiles<'_> {
                 }
             }
         }
-    }
-}
-
-/// Hints that a cache line will be needed, though not at once.
-#[inline(always)]
-pub(super) fn prefetch(_address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has the instruction, and it faults on no address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
-    }
-}
-
-/// A wide right operand that many short left ones are multiplied by, packed in strips for threads.
-pub(crate) struct Resident {
-    strips: Vec<Packed>,
-    columns: usize,
-}
-
-impl Resident {
-    const STRIP_COLUMNS: usize = 4 * MAX_LANES;
-
-    pub(crate) fn new(matrix: Matrix) -> Self {
-        let strips =
-            (0..matrix.columns).into_par_iter().step_by(Self::STRIP_COLUMNS).map(|first| {
-                Packed::new(
-                    matrix.with_columns(first..matrix.columns.min(first + Self::STRIP_COLUMNS)),
-                )
-            });
-        Self { strips: strips.collect(), columns: matrix.columns }
-    }
-
-    /// `left * self`, row after row.
-    pub(crate) fn left_times(&self, left: Matrix) -> Vec<f32> {
-        let strip_work = left.rows * left.columns * Self::STRIP_COLUMNS;
-        let multiply = |strip: &Packed| {
-            let mut product = Product::zeros(left.rows, strip.columns);
-            product.add(left, strip);
-            product
-        };
-        let strips = self.strips.par_iter().with_min_len(PARALLEL_WORK.div_ceil(2 * strip_work));
-        let products: Vec<Product> = strips.map(multiply).collect();
-        let mut values = Vec::with_capacity(left.rows * self.columns);
-        for row in 0..left.rows {
-            for product in &products {
-                values
-                    .extend_from_slice(&product.values[row * product.columns..][..product.columns]);
-            }
-        }
-        values
     }
 }
 
@@ -365,13 +332,10 @@ mod tests {
                     let packed = Pack(right).with_simd(simd);
                     let overwrite = left.row_stride == 1;
                     let start = if overwrite { 0.0 } else { 1.0 };
-                    Multiply {
-                        product: &mut product,
-                        left,
-                        right: Right::Packed(&packed),
-                        overwrite,
-                    }
-                    .with_simd(simd);
+                    Upcoming::during(|upcoming| {
+                        let (product, right) = (&mut product, Right::Packed(&packed));
+                        Multiply { product, left, right, overwrite, upcoming }.with_simd(simd);
+                    });
                     let (actual, expected) = (product.into_values(), left.times(right));
                     assert_eq!(actual.len(), expected.len());
                     assert!(actual.iter().zip(expected).all(|(a, e)| (a - start - e).abs() < 1e-4));

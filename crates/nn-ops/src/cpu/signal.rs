@@ -9,6 +9,7 @@ use candle_core::{Result, Shape, Tensor};
 use darboost_dsp_kernels::add_scaled;
 use rayon::prelude::*;
 
+use super::upcoming::read_in_order;
 use super::{Scratch, Sums, concat_in_parallel};
 
 /// Tiles hold a multiple of this many frames, which suits every register tile and folding.
@@ -149,7 +150,9 @@ impl<'a> Signal<'a> {
 
     pub(crate) fn read(&self, clip: usize, frames: Range<usize>) -> Tile<'a> {
         match &self.source {
-            Source::Stored(values) => Tile::Stored(&values[self.dims.span(clip, &frames)]),
+            Source::Stored(values) => {
+                Tile::Stored(read_in_order(values, self.dims.span(clip, &frames)))
+            }
             Source::Computed(compute) => Tile::Computed(compute(clip, frames)),
         }
     }

@@ -230,7 +230,10 @@ impl Fit {
         gradients.add(&self.layer.bias, || bias_gradient);
         Signal::computed(dims, move |clip, frames| {
             correction.map(
-                [&inner[dims.span(clip, &frames)], &input.read(clip, frames)],
+                [
+                    &Signal::stored(dims, &inner).read(clip, frames.clone()),
+                    &input.read(clip, frames),
+                ],
                 |[gradient, x], [mean, scale, offset, tilt]| {
                     scale * (gradient - offset - tilt * (x - mean))
                 },

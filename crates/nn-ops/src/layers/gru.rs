@@ -7,7 +7,8 @@ use candle_core::{Result, Tensor};
 use darboost_dsp_kernels::{add_scaled, sigmoid, tanh, vectorized};
 
 use super::{Linear, expect_sequence};
-use crate::cpu::{Dims, Matrix, PerChannel, Resident};
+use crate::cpu::{Dims, Matrix, Resident};
+use crate::derived::Derived;
 use crate::{Error, Forward, Gradients, Host, Init, Operation, Scope, check_setting, plain};
 
 /// Stacked GRU layers, each starting from a state of zeros.
@@ -26,6 +27,8 @@ pub struct Gru {
 struct Layer {
     from_input: Linear,
     from_state: Linear,
+    /// The weights of both.
+    packed: Derived<[Resident; 2]>,
 }
 
 impl Gru {
@@ -45,7 +48,8 @@ impl Gru {
                 Linear::named([&weight, &bias], [inputs, 3 * width], Init::FanIn(width), scope)
             };
             let from_input = linear("ih", if index == 0 { inputs } else { width })?;
-            Ok(Layer { from_input, from_state: linear("hh", width)? })
+            let from_state = linear("hh", width)?;
+            Ok(Layer { from_input, from_state, packed: scope.derived() })
         };
         Ok(Self { layers: (0..layers).map(layer).collect::<std::result::Result<_, Error>>()? })
     }
@@ -84,7 +88,7 @@ impl Operation for Call {
     type Saved = Saved;
 
     fn inputs(&self) -> Vec<&Tensor> {
-        let Layer { from_input, from_state } = &self.layer;
+        let Layer { from_input, from_state, .. } = &self.layer;
         [&self.input].into_iter().chain(from_input.tensors()).chain(from_state.tensors()).collect()
     }
 
@@ -112,25 +116,28 @@ impl Operation for Call {
 
     fn forward(&self) -> Result<Forward<Saved>> {
         let Dims { clips, frames, channels: width } = self.dims;
-        let [weight, bias] = self.layer.from_state.tensors();
-        let weight = Resident::new(Matrix::new(&Host::new(weight)?, width).transposed());
-        let bias = PerChannel::new([&Host::new(bias)?]);
-        let from_input = self.layer.from_input.kernel(&Host::new(&self.input)?)?;
+        let maps = [&self.layer.from_input, &self.layer.from_state];
+        let packed = self.layer.packed.get(|_| Ok([maps[0].resident()?, maps[1].resident()?]))?;
+        let (input, bias) = (Host::new(&self.input)?, Host::new(maps[1].tensors()[1])?);
+        let mut from_input = Host::new(maps[0].tensors()[1])?.repeat(clips * frames);
+        packed[0].add_product(Matrix::new(&input, maps[0].inputs()), &mut from_input);
 
-        let mut from_state = vec![0.0; from_input.len()];
+        let tracked = self.inputs().iter().any(|input| input.track_op());
+        let mut from_state = vec![0.0; if tracked { from_input.len() } else { 0 }];
         let mut values = vec![0.0; clips * frames * width];
         let mut states = vec![0.0; clips * width];
         for step in 0..frames {
-            let mut mapped = match step {
-                0 => vec![0.0; 3 * states.len()],
-                _ => weight.left_times(Matrix::new(&states, width)),
-            };
-            bias.apply(&mut mapped, |value, [bias]| value + bias);
+            let mut mapped = bias.repeat(clips);
+            if step > 0 {
+                packed[1].add_product(Matrix::new(&states, width), &mut mapped);
+            }
             for (clip, (state, mapped)) in
                 states.chunks_mut(width).zip(mapped.chunks(3 * width)).enumerate()
             {
                 advance(&from_input[self.at(clip, step, 3)], mapped, state);
-                from_state[self.at(clip, step, 3)].copy_from_slice(mapped);
+                if tracked {
+                    from_state[self.at(clip, step, 3)].copy_from_slice(mapped);
+                }
                 values[self.at(clip, step, 1)].copy_from_slice(state);
             }
         }
@@ -171,7 +178,7 @@ impl Operation for Call {
                 mapped.extend_from_slice(&at_state[maps]);
             }
             if step > 0 {
-                add_scaled(&mut carried, 1.0, &weight.left_times(Matrix::new(&mapped, 3 * width)));
+                weight.add_product(Matrix::new(&mapped, 3 * width), &mut carried);
             }
         }
         self.layer.from_state.add_weight_gradients(&previous, &at_state, gradients);

@@ -6,7 +6,7 @@ pub(in crate::layers) mod gpu;
 use candle_core::{Result, Tensor};
 
 use super::check_width;
-use crate::cpu::{Matrix, Multiplier, rows};
+use crate::cpu::{Matrix, Multiplier, Resident, rows};
 use crate::derived::Derived;
 use crate::{Error, Forward, Gradients, Host, Init, Operation, Scope, expect_shape};
 
@@ -112,6 +112,11 @@ impl Linear {
         let Some(multiplier) = &self.multiplier else { return Ok(input.times_plus(weight, &bias)) };
         let multiplier = multiplier.get(|precision| Ok(Multiplier::new(precision)))?;
         Ok(multiplier.product(input, weight, Some(&bias)))
+    }
+
+    /// `W^T`, packed to multiply inputs by.
+    pub(super) fn resident(&self) -> Result<Resident> {
+        Ok(Resident::new(Matrix::new(&Host::new(&self.weight)?, self.inputs).transposed()))
     }
 
     pub(super) fn add_weight_gradients(

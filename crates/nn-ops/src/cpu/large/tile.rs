@@ -7,7 +7,7 @@ use pulp::Simd;
 
 use super::pack::{Layout, SPREAD_ROW};
 use super::{CACHE_LINE, prefetch};
-use crate::cpu::product::prefetch as prefetch_far;
+use crate::cpu::upcoming::prefetch as prefetch_far;
 
 pub(super) const TILE_ROWS: usize = 6;
 pub(super) const TILE_VECTORS: usize = 2;

@@ -11,7 +11,7 @@ static KERNELS: Module = Module::new("gru", include_str!("kernels.cu"));
 
 pub(super) fn apply(call: Call) -> Result<Tensor> {
     let (Dims { clips, frames, channels: width }, device) = (call.dims, call.input.device());
-    let Layer { from_input, from_state } = &call.layer;
+    let Layer { from_input, from_state, .. } = &call.layer;
     let (of_input, weight) =
         (from_input.project(&call.input)?, cuda::dense(from_state.tensors()[0])?);
     let input_maps = of_input.output(DType::F32)?;
