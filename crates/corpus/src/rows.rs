@@ -53,7 +53,7 @@ impl<'a> Rows<'a> {
 }
 
 /// Files that were joined end to end have byte-order marks in the middle.
-pub(crate) fn is_padding(letter: char) -> bool {
+fn is_padding(letter: char) -> bool {
     letter.is_whitespace() || letter == '\u{feff}'
 }
 

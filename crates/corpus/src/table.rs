@@ -40,7 +40,7 @@ impl Table {
     }
 
     pub(crate) fn cell(&self, row: usize, column: usize) -> &str {
-        self.cells.get(&self.text, row * self.names.len() + column)
+        self.cells.get(row * self.names.len() + column)
     }
 
     /// The position of the most preferred of `names`.
