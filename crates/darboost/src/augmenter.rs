@@ -1,6 +1,6 @@
 //! Generator, distortions and router as one module.
 
-use candle_core::{Device, Result, Tensor};
+use candle_core::{DType, Device, Result, Tensor};
 use darboost_boost::{Boost, Shapes, Views};
 use darboost_dsp_kernels::scale_frequency_hz;
 use darboost_generator::{Controls, Generator};
@@ -101,7 +101,8 @@ impl DarBoost {
 
     /// Steers the strength by a step's mean cross-entropy, in nats, over this many classes. Call it
     /// once a step: the distortions then wait until the model copes. Otherwise they stay at full
-    /// strength. A loss that is not finite changes nothing.
+    /// strength. The classes should weigh alike in that mean, so that guessing costs
+    /// `ln classes`. A loss that is not finite changes nothing.
     pub fn steer(&self, cross_entropy: f64, classes: usize) -> Result<()> {
         check_setting("classes", classes, 2..=usize::MAX).map_err(Error::from)?;
         match &self.steering {
@@ -110,6 +111,11 @@ impl DarBoost {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The strength that feedback has reached, a scalar from 0 to 1, if the recipe is steered.
+    pub fn strength(&self) -> Result<Option<Tensor>> {
+        self.steering.as_ref().map(Steering::strength).transpose()
     }
 
     /// Draws for one clip of `samples` samples per seed. A clip's draws follow from its seed alone.
@@ -130,9 +136,9 @@ impl DarBoost {
     pub fn apply(&self, clips: &Tensor, draws: &Draws, mode: Mode) -> Result<Augmented> {
         let (controls, generated) = self.controls(clips, draws, mode)?;
         let (mut shapes, mut intensities) =
-            (self.shapes(&controls, clips)?, draws.distortions.clone());
+            (self.shapes(&controls, clips.dtype())?, draws.distortions.clone());
         if let Some(steering) = &self.steering {
-            let severities = steering.severities(drawn("severity", &draws.severity)?)?;
+            let severities = steering.severities(drawn("severity", &draws.severity)?, mode)?;
             intensities = soften(&intensities, &severities)?;
             let by_notch = severities.to_dtype(clips.dtype())?.unsqueeze(2)?;
             shapes.lnl_width_hz = shapes.lnl_width_hz.broadcast_mul(&by_notch)?;
@@ -150,7 +156,7 @@ impl DarBoost {
             views,
             controls: generated,
             routing: routing.map(|routing| routing.weights),
-            strength: self.steering.as_ref().map(Steering::strength).transpose()?,
+            strength: self.strength()?,
         })
     }
 
@@ -217,10 +223,11 @@ impl DarBoost {
         })
     }
 
-    fn shapes(&self, controls: &Controls, clips: &Tensor) -> Result<Shapes> {
+    /// The shapes that these controls stand for, at full severity.
+    pub fn shapes(&self, controls: &Controls, dtype: DType) -> Result<Shapes> {
         let nyquist_hz = f64::from(self.sample_rate_hz) / 2.0;
         let max_width_hz = scale_frequency_hz(self.config.max_width_hz, self.sample_rate_hz);
-        let scaled = |control: &Tensor, range: f64| control.to_dtype(clips.dtype())? * range;
+        let scaled = |control: &Tensor, range: f64| control.to_dtype(dtype)? * range;
         let lnl_center = match self.config.center_margin {
             0.0 => controls.lnl_center.clone(),
             margin => controls.lnl_center.affine(1.0 + 2.0 * margin, -margin)?.clamp(0.0, 1.0)?,

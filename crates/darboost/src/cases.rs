@@ -1,7 +1,7 @@
 //! Small calls of every operation of DAR-Boost, for checking a device.
 
 use candle_core::Tensor;
-use darboost_boost::{Boost, BoostConfig, Shapes};
+use darboost_boost::{Boost, BoostConfig, NoiseSource, Shapes};
 use darboost_generator::{Generator, GeneratorConfig};
 use darboost_nn_ops::check::Case;
 use darboost_nn_ops::{Error, Init, Mode, Scope, Seed, plain};
@@ -16,11 +16,14 @@ pub fn cases() -> Vec<Case> {
     let distortions = |name: &str, config: BoostConfig, samples: usize, level: f32| {
         Case::new(name, move |scope: &Scope| views(scope, &config, samples, level)).with_kinks()
     };
+    let in_series = BoostConfig { noise_source: NoiseSource::Lnl, ..sized(2, 21, 2) };
     vec![
         distortions("DAR-Boost: loud clips, which are limited", sized(5, 101, 2), 4_001, 0.7),
         distortions("DAR-Boost: quiet clips", sized(2, 21, 5), 2_101, 0.02),
         distortions("DAR-Boost: a notch longer than the clips", sized(1, 601, 1), 333, 0.7),
+        distortions("DAR-Boost: noise over the LnL view", in_series, 1_301, 0.3),
         Case::new("DAR-Boost: generator", controls).with_kinks(),
+        Case::new("DAR-Boost: generator on a budget", guided_controls).with_kinks(),
         Case::new("DAR-Boost: router and mix", mixed).with_kinks(),
         Case::new("DAR-Boost: diversity", |scope: &Scope| {
             Ok(diversity(&scope.weight("weights", (300, 3), Init::Normal(0.2))?)?)
@@ -53,6 +56,15 @@ fn controls(scope: &Scope) -> Result<Tensor, Error> {
         Generator::new(&GeneratorConfig::default(), 2, 2, scope)?.forward(&clips, Mode::Train)?;
     // Undoing the reversal lets finite differences check the gradient.
     Ok(plain::scale_gradient(&found.joined()?, -1.0)?)
+}
+
+fn guided_controls(scope: &Scope) -> Result<Tensor, Error> {
+    let clips = scope.weight("clips", (BATCH, 301), Init::Normal(0.3))?;
+    let generator = Generator::new(&GeneratorConfig::default(), 2, 2, scope)?;
+    let own = generator.forward_within(0.2, &clips, Mode::Train)?;
+    // Any controls will do for the random ones.
+    let varied = own.varied(&generator.forward(&clips, Mode::Train)?)?;
+    Ok(plain::scale_gradient(&varied.joined()?, -1.0)?)
 }
 
 fn mixed(scope: &Scope) -> Result<Tensor, Error> {

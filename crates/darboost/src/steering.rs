@@ -2,7 +2,7 @@
 
 use candle_core::{Device, Result, Tensor, Var};
 use darboost_boost::{Draws, SettingError};
-use darboost_nn_ops::{Error, Init, Scope, Seed, check_setting, upload};
+use darboost_nn_ops::{Error, Init, Mode, Scope, Seed, check_setting, upload};
 use serde::{Deserialize, Serialize};
 
 /// The severity of a clean clip. It is -80 dB, since zero has no level in decibels.
@@ -72,8 +72,9 @@ impl Steering {
         upload(&Vec::from_iter(seeds.iter().map(share)), (seeds.len(), 1), device)
     }
 
-    /// The severities of clips that drew these shares.
-    pub(crate) fn severities(&self, shares: &Tensor) -> Result<Tensor> {
+    /// The severities of clips that drew these shares. Outside training, each gets the whole strength.
+    pub(crate) fn severities(&self, shares: &Tensor, mode: Mode) -> Result<Tensor> {
+        let shares = if mode == Mode::Train { shares } else { &shares.ones_like()? };
         let strength = self.strength.detach().to_dtype(shares.dtype())?;
         shares.broadcast_mul(&strength)?.maximum(LEAST_SEVERITY)
     }

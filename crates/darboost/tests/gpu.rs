@@ -71,7 +71,9 @@ fn presets_rates_and_extreme_batches_agree_with_the_cpu() -> Result<()> {
         ("darboost-no-router", 16_000, noise(3, 3_097)?),
         ("darboost", 16_000, Tensor::cat(&[&full_scale, &full_scale.zeros_like()?], 0)?),
         ("darboost", 16_000, noise(1, 1_001)?),
-        ("darboost", 16_000, noise(3, 1)?),
+        ("darboost-paper", 16_000, Tensor::cat(&[&full_scale, &full_scale.zeros_like()?], 0)?),
+        ("darboost-paper", 16_000, noise(1, 1_001)?),
+        ("darboost-paper", 16_000, noise(3, 1)?),
     ] {
         let actual = pass(preset, rate_hz, &clips, &device())?;
         let expected = pass(preset, rate_hz, &clips, &Device::Cpu)?;

@@ -61,7 +61,11 @@ impl BalancedRouter {
         let logits = self.router.logits(&Vec::from_iter(&waveforms), mode)?;
         // Logits that move together would meet the variance and still change no chance.
         let centered = logits.broadcast_sub(&logits.mean_keepdim(1)?)?;
-        let logits = self.balance.forward(&centered, mode)?;
+        let logits = match (mode, clips.dim(0)?) {
+            // One clip has no batch to balance, and would spoil the running variance.
+            (Mode::Train, 1) => (&centered * centered.zeros_like()?)?,
+            _ => self.balance.forward(&centered, mode)?,
+        };
         expect_shape("the router's noise", noise, logits.dims())?;
         let noisy = (&logits + noise.to_dtype(logits.dtype())?)?;
         let (soft, hard) =

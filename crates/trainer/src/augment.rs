@@ -17,6 +17,9 @@ use crate::outputs::{check_outputs, create_folder_of, is_same_file};
 use crate::scoring::begin_phase;
 use crate::{Augmentation, Error, Existing, FileError, Inputs, Model, Result};
 
+/// Below this, what DAR-Boost adds is hard to hear.
+const FAINT_STRENGTH: f32 = 0.05;
+
 /// How [`augment_files`] changes a recording.
 pub struct Method(Kind);
 
@@ -47,8 +50,16 @@ impl Method {
     /// If the model was trained without DAR-Boost.
     pub fn from_model(model: Model) -> Result<Self> {
         let no_augmenter = || Error::NoAugmenter(model.recipe.augmentation().name());
+        let augmenter = model.augmenter.ok_or_else(no_augmenter)?.frozen;
+        let strength = augmenter.strength()?.map(|it| it.to_scalar::<f32>()).transpose()?;
+        if let Some(strength) = strength.filter(|&strength| strength < FAINT_STRENGTH) {
+            tracing::warn!(
+                "this model's DAR-Boost has strength {strength:.2} and changes little: its detector \
+                 did not cope with more"
+            );
+        }
         Ok(Self(Kind::Learned {
-            augmenter: Box::new(model.augmenter.ok_or_else(no_augmenter)?.frozen),
+            augmenter: Box::new(augmenter),
             sample_rate_hz: model.recipe.config().data.sample_rate_hz,
             device: model.device,
         }))

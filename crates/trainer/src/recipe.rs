@@ -16,7 +16,7 @@ const FREE_SETTINGS: [&str; 5] =
 /// What to train and how: a checked [`Config`] with every default and preset spelled out, and
 /// without the place of the data. It is made with `try_from`, and serialises as that config.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Stored", into = "Config")]
+#[serde(try_from = "Config", into = "Config")]
 pub struct Recipe {
     config: Config,
     detector: DetectorConfig,
@@ -69,6 +69,7 @@ impl TryFrom<Config> for Recipe {
 
     fn try_from(mut config: Config) -> Result<Self> {
         config.validate()?;
+        rename_earlier_darboost(&mut config.augmentation);
         let detector = resolve_detector(&config.detector)?;
         let augmentation = Augmentation::resolve(&config.augmentation)?;
         config.detector = to_component(&detector)?;
@@ -78,24 +79,18 @@ impl TryFrom<Config> for Recipe {
     }
 }
 
-/// The config in a model or a state.
-#[derive(Deserialize)]
-#[serde(transparent)]
-struct Stored(Config);
-
-impl TryFrom<Stored> for Recipe {
-    type Error = Error;
-
-    /// A DAR-Boost without the table `steering` is from when `darboost` named the paper's recipe.
-    fn try_from(Stored(mut config): Stored) -> Result<Self> {
-        let Component { name, settings, .. } = &mut config.augmentation;
-        if let Some(ablations) = name.strip_prefix("darboost")
-            && (ablations.is_empty() || ablations.starts_with("-no-"))
-            && !settings.contains_key("steering")
-        {
-            *name = format!("darboost-paper{ablations}");
-        }
-        config.try_into()
+/// Runs and models spell out every setting. Those without the table `steering` are from when
+/// `darboost` named the paper's recipe.
+fn rename_earlier_darboost(Component { name, settings, .. }: &mut Component) {
+    let is_spelled_out = ["shapes", "mixing", "min_density", "distortions", "generator", "router"]
+        .iter()
+        .all(|&key| settings.contains_key(key));
+    if let Some(ablations) = name.strip_prefix("darboost")
+        && (ablations.is_empty() || ablations.starts_with("-no-"))
+        && is_spelled_out
+        && !settings.contains_key("steering")
+    {
+        *name = format!("darboost-paper{ablations}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! The default recipe: its feedback, and that it cannot collapse.
 
 use candle_core::{Result, Tensor};
-use darboost::{Adam, AdamConfig, Augmented};
+use darboost::{Adam, AdamConfig, Augmented, Mode, Seed};
 
 use crate::behaviour::{augment, build, noise, values};
 
@@ -18,6 +18,10 @@ fn the_strength_follows_the_loss_and_is_saved() -> Result<()> {
     let at_full = augment(&darboost, &clips)?;
     let clean = added_power(&clips, &at_full)?.iter().filter(|&&power| power < 1e-4).count();
     assert!((5..=15).contains(&clean), "{clean} of 50 clips are clean");
+
+    let seeds = Vec::from_iter((0..50).map(Seed::new));
+    let evaluated = darboost.forward(&clips, &seeds, Mode::Eval)?;
+    assert!(added_power(&clips, &evaluated)?.iter().all(|&power| power > 1e-2));
 
     // Guessing among ten classes.
     darboost.steer(10_f64.ln(), 10)?;
@@ -42,6 +46,20 @@ fn each_clip_gets_one_view() -> Result<()> {
         let chosen = weights.iter().position(|&weight| weight == 1.0).unwrap();
         assert_eq!(values(&augmented.clips.get(clip)?), values(&views.get(clip)?.get(chosen)?));
     }
+    Ok(())
+}
+
+#[test]
+fn the_router_gives_each_clip_the_view_that_lowers_its_loss() -> Result<()> {
+    let ((parameters, darboost), clips) = (build("darboost", 0)?, noise(6, 401)?);
+    let mut adam = Adam::new(&parameters, AdamConfig::default())?;
+    let costs = (0..18).map(|index| f32::from(index % 3 != index / 3 % 3));
+    let costs = Tensor::from_iter(costs, clips.device())?.reshape((6, 3))?;
+    for _ in 0..20 {
+        adam.step(&(augment(&darboost, &clips)?.mix * &costs)?.sum_all()?.backward()?, 0.01)?;
+    }
+    let chances = augment(&darboost, &clips)?.routing.unwrap();
+    assert_eq!(chances.argmax(1)?.to_vec1::<u32>()?, [0, 1, 2, 0, 1, 2]);
     Ok(())
 }
 

@@ -6,7 +6,7 @@
 use std::f64::consts::PI;
 
 use candle_core::Tensor;
-use darboost::{Augmented, DarBoostConfig, ShapeSource, Shapes};
+use darboost::{Augmented, DarBoostConfig, Shapes};
 use darboost_audio_io::write_wav;
 use darboost_corpus::{Label, Trial};
 use darboost_dsp_kernels::{Notch, NotchCascade, Seed, scale_taps};
@@ -27,6 +27,8 @@ pub(super) struct Probe<'a> {
     sample_rate_hz: u32,
     clips: Tensor,
     augmented: Augmented,
+    /// What the generator chose, before any random variation and at full severity.
+    learned: Option<Shapes>,
 }
 
 impl<'a> Probe<'a> {
@@ -46,16 +48,21 @@ impl<'a> Probe<'a> {
         let seed = Seed::new(model.recipe.config().seed).derive("probe");
         let seeds = Vec::from_iter((0..trials.len() as u64).map(|index| seed.index(index)));
         let augmented = augmenter.frozen.forward(&clips, &seeds, Mode::Eval)?;
-        Ok(Some(Self { config, sample_rate_hz: data.sample_rate_hz, clips, augmented }))
+        let shapes = |controls| augmenter.frozen.shapes(controls, clips.dtype());
+        let learned = augmented.controls.as_ref().map(shapes).transpose()?;
+        Ok(Some(Self { config, sample_rate_hz: data.sample_rate_hz, clips, augmented, learned }))
     }
 
     /// `None` if the shapes are drawn and not learned.
     pub(super) fn shapes(&self) -> Result<Option<LearnedShapes>> {
-        let Shapes { lnl_center_hz, lnl_width_hz, isd_density, ssi_center_hz, ssi_width_hz } =
-            &self.augmented.shapes;
+        let Some(Shapes { lnl_center_hz, lnl_width_hz, isd_density, ssi_center_hz, ssi_width_hz }) =
+            &self.learned
+        else {
+            return Ok(None);
+        };
         let isd_density = f64::from(isd_density.mean_all()?.to_scalar::<f32>()?);
         // JSON has no NaN, and a state that held one would not open again.
-        if self.config.shapes == ShapeSource::Uniform || !isd_density.is_finite() {
+        if !isd_density.is_finite() {
             return Ok(None);
         }
         let first_order = |by_order: &Tensor| by_order.get_on_dim(1, 0);

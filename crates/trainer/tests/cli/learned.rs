@@ -50,3 +50,17 @@ fn only_what_is_learned_is_recorded() {
         assert_eq!(project.path(name).join("probe-augmented.wav").exists(), has_example);
     }
 }
+
+#[test]
+fn a_detector_that_guesses_loses_its_distortions_and_the_history_shows_it() {
+    let project = Project::new();
+    let settings = "--set training.learning_rate=1e-9 --set augmentation.steering.rate=0.5 \
+                    --set training.batch_size=5 --set training.micro_batch_size=3";
+    project.train("run", &format!("{DARBOOST} {settings}"));
+    let history = project.history("run");
+    let [first, last] = [0, 2].map(|epoch| history[epoch].diagnostics.unwrap());
+    assert!(first.strength > Some(0.3) && last.strength < Some(0.1), "{first:?} {last:?}");
+    assert!(last.distortion_db < first.distortion_db - 10.0, "{first:?} {last:?}");
+    assert!(first.routing_spread > Some(0.02) && first.shape_spread > Some(0.0), "{first:?}");
+    assert_eq!((first.saturated_share, history[0].collapse()), (Some(0.0), None));
+}

@@ -48,6 +48,8 @@ fn the_augmenter_learns_at_its_own_rate_and_its_shares_are_recorded() {
         let path = project.path(&format!("{out}/state.safetensors"));
         let mut tensors = safetensors::load(path, &Device::Cpu).unwrap();
         tensors.retain(|name, _| name.starts_with("augmenter.") && name.ends_with("weight"));
+        // The router's balance has a fixed scale.
+        tensors.remove("augmenter.router.balance.weight");
         tensors
     };
     let still = "--set training.augmenter_learning_rate=0";
