@@ -77,6 +77,9 @@ pub(crate) struct Reproduce {
     /// List the cells and what is missing, estimate hours and disk, and train nothing
     #[arg(long)]
     pub(crate) dry_run: bool,
+    /// Save each cell's unfinished epoch or evaluation this often [default: 600]
+    #[arg(long, value_name = "SECONDS")]
+    pub(crate) save_every: Option<u32>,
 
     /// Where one corpus is, if not under --data
     #[arg(long, value_name = "CORPUS=PATH", help_heading = "Inputs")]

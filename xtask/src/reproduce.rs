@@ -11,6 +11,7 @@ mod fingerprint;
 mod inputs;
 mod job;
 mod local;
+mod log;
 mod plan;
 mod pool;
 mod progress;
@@ -23,6 +24,7 @@ mod target;
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
+use darboost_experiment::Stop;
 
 pub(crate) use self::devices::Hardware;
 use self::job::Job;
@@ -37,8 +39,10 @@ use crate::synthetic;
 /// The folder of the copied binaries, and the name of the trainer's copies in it.
 const BIN: &str = "bin";
 const TRAINER: &str = "darboost";
+const LOCK: &str = ".reproduce.lock";
 
 pub(crate) fn run(mut flags: Reproduce) -> Result<()> {
+    let stop = Stop::on_signals()?;
     let cuda = if flags.binary.is_some() { None } else { target::cuda(&flags)? };
     // A dry run for a cluster is timed on whatever this machine has.
     if cuda.is_some() && !(flags.dry_run && flags.launcher == Launcher::Slurm) {
@@ -53,7 +57,8 @@ pub(crate) fn run(mut flags: Reproduce) -> Result<()> {
         return Ok(io::stdout().write_all(estimate::describe(&survey)?.as_bytes())?);
     }
 
-    let _lock = files::lock(&plan.out, ".reproduce.lock", "another `reproduce`")?;
+    results::refuse_foreign_files(&plan.out)?;
+    let _lock = files::lock(&plan.out, LOCK, "another `reproduce`")?;
     let binary = binary()?.copy_into(&plan.out.join(BIN), TRAINER)?;
     if let Some(dir) = &plan.generated {
         eprintln!("Generating a synthetic corpus in {}", dir.display());
@@ -78,7 +83,7 @@ pub(crate) fn run(mut flags: Reproduce) -> Result<()> {
                     count(survey.queued.len(), "cell"),
                     plan.out.display()
                 );
-                local::run(&plan, &binary, &jobs, &mut results)?;
+                local::run(&plan, &binary, &jobs, &mut results, &stop)?;
             }
             Launcher::Slurm => slurm::run(&plan, &jobs, &survey.queued, &mut results)?,
         }

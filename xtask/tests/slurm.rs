@@ -35,7 +35,8 @@ case $attempt:$4 in
 *) exec "$darboost" "$@" ;;
 esac
 touch "$4/stalled-$attempt"
-exec sleep 1000
+cat
+exit 143
 "#;
 
 fn slurm(command: &str) -> String {
@@ -97,7 +98,7 @@ fn a_grid_survives_preemption_time_limits_and_its_own_interruption() {
         slurm(&format!("scontrol update JobId={task} TimeLimit=4"));
     }
 
-    let parts = ["already holds 2 cells", "1 of 2 cells failed", "too short for one epoch"];
+    let parts = ["already holds 2 cells", "1 of 2 cells failed", "too short to save any work"];
     let outcome = Outcome::from(second.wait_with_output().unwrap()).assert(1, &parts);
     assert!(!outcome.stderr.contains("Submitted"), "{}", outcome.stderr);
     assert_eq!(

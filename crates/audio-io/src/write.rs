@@ -1,7 +1,8 @@
 //! Writing WAV files.
 
 use std::{
-    fs::File,
+    fs::{self, File},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::{self, BufWriter},
     path::Path,
 };
@@ -30,9 +31,14 @@ fn write_checked(path: &Path, samples: &[f32], sample_rate_hz: u32) -> Result<()
     limits::check_length(samples.len())?;
     limits::check_samples(samples, 0)?;
 
-    // tempfile's own files are private to their owner; this one gets ordinary permissions.
+    // The name follows from the file's, so that writing it again replaces what a kill has left.
+    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(path.file_name());
+    let name = format!(".partial-{hash:016x}");
     let folder = path.parent().unwrap_or(Path::new(""));
-    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    _ = fs::remove_file(folder.join(&name));
+    // tempfile's own files are private to their owner; this one gets ordinary permissions.
+    let create = |path: &Path| File::create_new(path);
+    let mut file = tempfile::Builder::new().prefix(&name).rand_bytes(0).make_in(folder, create)?;
     encode(file.as_file_mut(), samples, sample_rate_hz).map_err(io::Error::other)?;
     file.persist(path).map_err(io::Error::from)?;
     Ok(())

@@ -14,6 +14,7 @@ mod ranges;
 mod records;
 mod run_folder;
 mod standard;
+mod stop;
 mod training;
 
 pub use component::{Component, merge_settings};
@@ -22,12 +23,16 @@ pub use cost::Cost;
 pub use difference::Difference;
 pub use epoch::{Collapse, Diagnostics, EpochRecord, LearnedShapes};
 pub use error::Error;
-pub use files::{read_toml, write_atomically};
+pub use files::{
+    check_writable, lock_exclusively, read_toml, remove_with_partial_files, unfinished_path,
+    write_atomically,
+};
 pub use grid::{Cell, Grid};
 pub use overrides::Override;
 pub use ranges::OutOfRange;
 pub use records::{ConditionResult, Evaluation, RunMetrics};
 pub use run_folder::RunFolder;
 pub use standard::{standard_config_names, standard_config_text};
+pub use stop::Stop;
 pub use toml;
 pub use training::{ClassWeights, Loss, Precision, Schedule, Selection, TrainingConfig};

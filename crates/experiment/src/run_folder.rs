@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use crate::files::read_text;
+use crate::files::{PARTIAL, read_text, remove_starting_with};
 use crate::{Config, EpochRecord, Error, RunMetrics, write_atomically};
 
 /// The folder of one training run. Making the value touches no file.
@@ -48,6 +48,12 @@ impl RunFolder {
         self.dir.join("scores.csv")
     }
 
+    /// `dev-scores`, which is never written: it names the [unfinished](crate::unfinished_path)
+    /// scores that the threshold is found from.
+    pub fn threshold_scores(&self) -> PathBuf {
+        self.dir.join("dev-scores")
+    }
+
     /// `metrics.json`: the [`RunMetrics`], written last.
     pub fn metrics(&self) -> PathBuf {
         self.dir.join("metrics.json")
@@ -82,6 +88,12 @@ impl RunFolder {
     /// Whether the run reached its end, under whichever config it was started with.
     pub fn is_finished(&self) -> bool {
         self.metrics().is_file()
+    }
+
+    /// Deletes what killed runs left of the files that they were writing. This is for the holder of
+    /// the folder's lock.
+    pub fn remove_partial_files(&self) {
+        remove_starting_with(&self.dir, PARTIAL);
     }
 
     /// Replaces the config.

@@ -38,6 +38,23 @@ fn damage_is_reported_with_file_and_line() {
 }
 
 #[test]
+fn writing_a_file_again_removes_what_a_kill_left_of_it_and_of_no_other() {
+    let dir = tempfile::tempdir().unwrap();
+    let names = || Vec::from_iter(fs::read_dir(dir.path()).unwrap().map(|it| it.unwrap().path()));
+    let mut partial = Vec::new();
+    let look = |_: &mut dyn io::Write| {
+        partial = names();
+        Ok(())
+    };
+    write_atomically(dir.path().join("model"), look).unwrap();
+    fs::write(&partial[0], "half").unwrap();
+    for (name, is_left) in [("other", true), ("model", false)] {
+        write_atomically(dir.path().join(name), |_| Ok(())).unwrap();
+        assert_eq!(partial[0].exists(), is_left);
+    }
+}
+
+#[test]
 fn a_failed_write_keeps_the_old_file_and_leaves_nothing_else() {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().join("model");

@@ -76,10 +76,11 @@ impl<'a> Loader<'a> {
     }
 
     /// Gives `consume` every trial once, in the epoch's own order. The last batch may be smaller,
-    /// or left out if the recipe says so.
+    /// or left out if the recipe says so. The first `n_done` batches are passed over.
     pub(crate) fn for_each_batch(
         &self,
         epoch: usize,
+        n_done: usize,
         consume: impl FnMut(Batch) -> Result<()>,
     ) -> Result<()> {
         let seed = Seed::new(self.recipe.config().seed).derive("epoch").index(epoch as u64);
@@ -87,7 +88,7 @@ impl<'a> Loader<'a> {
         order.shuffle(&mut seed.derive("shuffle").rng());
         let load = |positions| self.batch(positions, seed);
         let batches = order.chunks(self.batch_size()).take(self.batches_per_epoch());
-        prefetch(batches.map(load), consume)
+        prefetch(batches.skip(n_done).map(load), consume)
     }
 
     fn batch_size(&self) -> usize {
@@ -119,9 +120,7 @@ pub(crate) fn first_windows(
     data: &DataConfig,
     device: &Device,
 ) -> Result<Tensor> {
-    stack(trials, data.clip_samples, device, |trial| {
-        Ok(hearing::first_window(&trial.path, data)?)
-    })
+    stack(trials, data.clip_samples, device, |trial| Ok(hearing::first_window(&trial.path, data)?))
 }
 
 /// Consumes `items` in order, and makes the next meanwhile.
@@ -230,7 +229,7 @@ pub(crate) mod tests {
         };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
         let pool = pool.build().unwrap();
-        pool.install(|| loader.for_each_batch(epoch, keep)).unwrap();
+        pool.install(|| loader.for_each_batch(epoch, 0, keep)).unwrap();
         clips
     }
 
@@ -294,7 +293,7 @@ pub(crate) mod tests {
                 sizes.push(batch.classes.len());
                 Ok(())
             };
-            loader.for_each_batch(1, check).unwrap();
+            loader.for_each_batch(1, 0, check).unwrap();
             assert_eq!((&sizes[..], loader.batches_per_epoch()), (expected, expected.len()));
         }
     }

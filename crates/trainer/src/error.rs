@@ -122,6 +122,9 @@ pub enum Error {
         /// The first value that is not finite.
         what: String,
     },
+    /// A stop was [requested](crate::Saving::stop), and the work has saved what it had.
+    #[error("stopped; run the same command to go on")]
+    Stopped,
     /// A recording could not be read or written.
     #[error(transparent)]
     Audio(#[from] AudioError),
@@ -206,13 +209,13 @@ pub enum FileError {
     /// A run's model is gone, and its state has the weights of a later epoch.
     #[error(
         "the model of epoch {selected} is missing or damaged, and the state has only the weights \
-         of epoch {last}; restore the file, or train again in another folder"
+         from {position}; restore the file, or train again in another folder"
     )]
     ModelLost {
         /// The epoch whose model was kept.
         selected: usize,
-        /// The epoch of the state.
-        last: usize,
+        /// Where training stands in the state, as in `after epoch 3`.
+        position: String,
     },
     /// The model to start from has another detector than the config.
     #[error(

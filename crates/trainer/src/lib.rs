@@ -17,12 +17,14 @@ mod device;
 mod error;
 mod hearing;
 mod inputs;
+mod journal;
 mod model;
 mod outputs;
 mod pass;
 mod preflight;
 mod recipe;
 mod recordings;
+mod saving;
 mod scoring;
 mod selftest;
 mod splits;
@@ -45,12 +47,14 @@ pub use device::DeviceChoice;
 pub use error::{Error, FileError, Result};
 pub use indicatif;
 pub use inputs::Inputs;
+pub use journal::Journal;
 pub use model::{
     Basis, CorpusRecord, Decision, Import, Model, ModelCard, Origin, PretrainedRecord, ScoreRule,
     Sources, SplitRecord,
 };
 pub use outputs::{Existing, prepare_output};
 pub use recipe::Recipe;
+pub use saving::Saving;
 pub use scoring::{
     Corruptions, NoVerdict, RecordingScore, SasvEvaluation, ScoreOptions, Scores, TrackScore,
     WindowScore, calibrate, score_corrupted, score_manifest, score_recordings, summarize,

@@ -173,6 +173,16 @@ impl Model {
         (samples / config.data.clip_samples).clamp(1, most)
     }
 
+    /// Adds all that its scores depend on.
+    pub(crate) fn hash_into(&self, hasher: &mut blake3::Hasher) -> Result<()> {
+        let how = (self.score_rule, self.calibration, self.precision, self.device.is_cpu());
+        hasher.update(format!("{:?}", (self.recipe.config(), how)).as_bytes());
+        for tensor in self.detector.tensors().values() {
+            hasher.update(&safetensors::View::data(&tensor.to_device(&Device::Cpu)?));
+        }
+        Ok(())
+    }
+
     /// The weights and batch-norm statistics of both networks, sharing their storage.
     pub(crate) fn tensors(&self) -> Tensors {
         let mut tensors = self.detector.tensors();

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use darboost_experiment::check_writable;
+
 use crate::{Error, FileError, Result};
 
 /// What happens to an output that is already there.
@@ -18,15 +20,16 @@ pub enum Existing {
 /// Checks that `output` may be written, and creates its folder.
 ///
 /// # Errors
-/// If it is one of `inputs` under any name, or exists and may not be replaced, or its folder
-/// cannot be created.
+/// If it is one of `inputs` under any name, or exists and may not be replaced, or is no regular
+/// file, or its folder cannot be created or written to.
 pub fn prepare_output<'a>(
     output: &Path,
     inputs: impl IntoIterator<Item = &'a Path>,
     existing: Existing,
 ) -> Result<()> {
     check_outputs([output], inputs, existing)?;
-    create_folder_of(output)
+    create_folder_of(output)?;
+    Ok(check_writable(output)?)
 }
 
 pub(crate) fn check_outputs<'a, 'b>(

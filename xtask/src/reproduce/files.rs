@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use darboost_experiment::write_atomically;
+use darboost_experiment::{lock_exclusively, write_atomically};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -15,7 +15,7 @@ pub(super) fn lock(dir: &Path, name: &str, rival: &str) -> Result<File> {
         .and_then(|()| File::create(dir.join(name)))
         .with_context(|| format!("cannot write to {}", dir.display()))?;
     // Any other failure means a file system without locks, which is no reason to stop.
-    if let Err(TryLockError::WouldBlock) = file.try_lock() {
+    if let Err(TryLockError::WouldBlock) = lock_exclusively(&file) {
         bail!("{rival} is using {}; wait for it, or pass another --out", dir.display());
     }
     Ok(file)

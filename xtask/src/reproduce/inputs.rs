@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use darboost_corpus::{AsvTrials, CorpusError, Description, Source, Split, Trial};
+use darboost_corpus::{AsvTrials, CorpusError, Description, Source, Split, Trial, portable_ids};
 use darboost_experiment::{Config, DataConfig};
 use serde::{Deserialize, Serialize};
 
@@ -165,9 +165,9 @@ impl<'a> Inputs<'a> {
             let audio = self.hash(&corpus.name, trials.iter().map(|trial| trial.path.as_path()))?;
             let mut hasher = blake3::Hasher::new();
             hasher.update(audio.as_bytes()).update(scope.as_bytes());
-            for trial in trials {
+            for (trial, id) in trials.iter().zip(portable_ids(trials.iter().copied())) {
                 let (label, split) = (trial.label.to_string(), split_of(trial).to_string());
-                serde_json::to_writer(&mut hasher, &(&trial.id, label, split, &trial.conditions))?;
+                serde_json::to_writer(&mut hasher, &(id, label, split, &trial.conditions))?;
             }
             anyhow::Ok(hasher.finalize().to_string())
         };

@@ -4,21 +4,25 @@
 //! a queue while the checkout changes.
 
 use std::fs::{self, File};
-use std::io::{Seek, SeekFrom};
+use std::io;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::SystemTime;
 
-use anyhow::{Context, Result, bail, ensure};
-use darboost_experiment::{Config, DataConfig, Evaluation, PRETRAINED_KEY, RunFolder, Schedule};
+use anyhow::{Context, Result, ensure};
+use darboost_experiment::{
+    Config, DataConfig, Evaluation, PRETRAINED_KEY, RunFolder, Schedule, Stop, unfinished_path,
+    write_atomically,
+};
 use serde::{Deserialize, Serialize};
 
 use super::devices::Slot;
 use super::files::{self, set_aside};
 use super::inputs::{Corpus, Digests};
+use super::log::Log;
 use super::plan::front_end_source;
 use super::record::{Record, Training};
 use crate::binary::{Binary, Build};
-use crate::process::{cannot_run, cause};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Job {
@@ -33,6 +37,8 @@ pub(super) struct Job {
     pub(super) further: Vec<Corpus>,
     /// Whether the user accepts work of another build, and finished work of another config or data.
     pub(super) reuses: bool,
+    /// In seconds, if the trainer is not to choose.
+    pub(super) save_every: Option<u32>,
 }
 
 impl Job {
@@ -40,7 +46,7 @@ impl Job {
         RunFolder::new(self.out.join(&self.name))
     }
 
-    /// Whether at least an epoch is saved.
+    /// Whether any training is saved.
     pub(super) fn has_work(&self) -> bool {
         let folder = self.folder();
         [folder.state(), folder.model(), folder.metrics()].iter().any(|path| path.exists())
@@ -133,26 +139,37 @@ impl Job {
         super::progress::epochs_done(&self.folder())
     }
 
+    /// When each file that holds unfinished work was last written.
+    pub(super) fn save_times(&self) -> Vec<Option<SystemTime>> {
+        let folder = self.folder();
+        let further = self.further.iter().map(|corpus| folder.corpus_scores(&corpus.name));
+        let scores = further.chain([folder.threshold_scores(), folder.scores()]);
+        let files = scores.map(|scores| unfinished_path(&scores)).chain([folder.state()]);
+        files.map(|path| fs::metadata(path).ok()?.modified().ok()).collect()
+    }
+
     /// Keeps any other job out of the folder.
-    pub(super) fn lock(&self) -> Result<File> {
-        files::lock(self.folder().dir(), ".cell.lock", "another job")
+    pub(super) fn lock<'s>(&self, stop: &'s Stop) -> Result<(File, Log<'s>)> {
+        let lock = files::lock(self.folder().dir(), ".cell.lock", "another job")?;
+        Ok((lock, Log::open(self.folder().log(), stop)?))
     }
 
     /// Does whatever the folder lacks. A corpus that cannot be scored stops no other.
-    pub(super) fn run(&self, slot: &Slot) -> Result<()> {
-        let _lock = self.lock()?;
+    pub(super) fn run(&self, slot: &Slot, stop: &Stop) -> Result<()> {
+        ensure!(!stop.is_requested(), "stopped");
+        let (_lock, log) = self.lock(stop)?;
         let mut record = self.check()?;
         if !self.has_work() {
-            // An attempt that saved no epoch has no claim on the folder.
+            // An attempt that saved nothing has no claim on the folder.
             record = Record::default();
             set_aside(&self.folder().config(), &self.out)?;
         }
         if !self.is_trained(&record) {
-            self.train(&mut record, slot)?;
+            self.train(&mut record, slot, &log)?;
         }
         let mut failures = Vec::new();
         for corpus in self.unscored(&record) {
-            if let Err(error) = self.score(corpus, &mut record, slot) {
+            if let Err(error) = self.score(corpus, &mut record, slot, &log) {
                 failures.push(format!("on {}: {error:#}", corpus.name));
             }
         }
@@ -161,11 +178,16 @@ impl Job {
     }
 
     /// Starts, resumes or scores again, as the trainer decides.
-    fn train(&self, record: &mut Record, slot: &Slot) -> Result<()> {
+    fn train(&self, record: &mut Record, slot: &Slot, log: &Log) -> Result<()> {
         let folder = self.folder();
         let data = self.corpus.digests.clone().context("its corpus is missing")?;
         if folder.is_finished() || !record.scored.is_empty() {
             self.withdraw_results(record)?;
+        }
+        if let Some(earlier) = record.training.as_ref().filter(|earlier| self.extends(earlier))
+            && self.config.training.schedule == Schedule::Cosine
+        {
+            record.stretched_from.get_or_insert(earlier.config.training.epochs);
         }
         if record.training.is_some() || !self.has_work() {
             let earlier = record.training.take().and_then(|earlier| earlier.front_end);
@@ -180,17 +202,17 @@ impl Job {
         let config = self.out.join("configs").join(format!("{}.toml", self.name));
         files::write_text(&config, &self.config.to_toml()?)?;
         let mut command = self.binary.command();
-        command.arg("train").arg(config).arg("--out").arg(folder.dir()).args(slot.arguments());
-        command.stdout(self.open_log()?);
-        self.run_logged(&mut command).map(drop)
+        command.arg("train").arg(config).arg("--out").arg(folder.dir()).stdout(log.stream()?);
+        self.launch(&mut command, slot, log).map(drop)
     }
 
     /// Saves what a longer run, or another eval split, is about to replace.
     fn withdraw_results(&self, record: &mut Record) -> Result<()> {
         let folder = self.folder();
         if record.training.as_ref().is_some_and(|earlier| self.extends(earlier)) {
-            fs::copy(folder.model(), files::superseded(&folder.model(), &self.out)?)
-                .with_context(|| format!("cannot copy {}", folder.model().display()))?;
+            write_atomically(files::superseded(&folder.model(), &self.out)?, |copy| {
+                io::copy(&mut File::open(folder.model())?, copy).map(drop)
+            })?;
             set_aside(&folder.evaluations(), &self.out)?;
             record.scored.clear();
         }
@@ -198,7 +220,7 @@ impl Job {
         set_aside(&folder.scores(), &self.out)
     }
 
-    fn score(&self, corpus: &Corpus, record: &mut Record, slot: &Slot) -> Result<()> {
+    fn score(&self, corpus: &Corpus, record: &mut Record, slot: &Slot, log: &Log) -> Result<()> {
         let Corpus { name, data, digests, .. } = corpus;
         let folder = self.folder();
         let (scores, metrics) = (folder.corpus_scores(name), folder.corpus_metrics(name));
@@ -220,28 +242,14 @@ impl Job {
         for (flag, path) in paths.into_iter().filter_map(|(flag, it)| Some((flag, it.as_ref()?))) {
             command.arg(flag).arg(path);
         }
-        command.args(data.allow_missing.then_some("--allow-missing")).args(slot.arguments());
-        let printed = self.run_logged(&mut command)?;
+        command.args(data.allow_missing.then_some("--allow-missing")).stdout(Stdio::piped());
+        let printed = self.launch(&mut command, slot, log)?;
         files::write_json(&metrics, &serde_json::from_slice::<Evaluation>(&printed)?)
     }
 
-    /// What the command printed on stdout, unless that was sent elsewhere.
-    fn run_logged(&self, command: &mut Command) -> Result<Vec<u8>> {
-        let (path, mut log) = (self.folder().log(), self.open_log()?);
-        let earlier_bytes = usize::try_from(log.seek(SeekFrom::End(0))?)?;
-        let output = command.stderr(log).output().with_context(|| cannot_run(command))?;
-        if !output.status.success() {
-            let logged = fs::read(&path).unwrap_or_default();
-            let attempt = String::from_utf8_lossy(logged.get(earlier_bytes..).unwrap_or_default());
-            bail!("{}({}; the log is {})", cause(&attempt), output.status, path.display());
-        }
-        Ok(output.stdout)
-    }
-
-    fn open_log(&self) -> Result<File> {
-        let path = self.folder().log();
-        let log = File::options().create(true).append(true).open(&path);
-        log.with_context(|| format!("cannot write {}", path.display()))
+    fn launch(&self, command: &mut Command, slot: &Slot, log: &Log) -> Result<Vec<u8>> {
+        let interval = self.save_every.map(|seconds| format!("--save-every={seconds}"));
+        log.run(command.args(interval).args(slot.arguments()))
     }
 
     /// The config without the places of its inputs, which are compared by what they hold.
@@ -257,11 +265,9 @@ impl Job {
         config
     }
 
-    /// Whether the job asks for more epochs, which at a constant rate changes no earlier one.
+    /// Whether the job asks for more epochs.
     fn extends(&self, earlier: &Training) -> bool {
         let (old, new) = (&earlier.config.training, &self.config.training);
-        old.schedule == Schedule::Constant
-            && new.epochs > old.epochs
-            && self.folder().state().is_file()
+        new.epochs > old.epochs && self.folder().state().is_file()
     }
 }

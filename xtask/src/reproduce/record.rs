@@ -22,6 +22,9 @@ pub(super) struct Record {
     pub(super) builds: BTreeSet<Build>,
     /// Every device that has trained here.
     pub(super) devices: BTreeSet<String>,
+    /// The epochs that a cosine schedule began with, if they have been raised since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) stretched_from: Option<usize>,
 }
 
 /// All that decides a run's own result, but the build. It holds no path, so that inputs may move.

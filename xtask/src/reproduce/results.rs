@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use darboost_corpus::Split;
@@ -13,7 +14,7 @@ use super::job::Job;
 use super::progress::Progress;
 use super::record::Record;
 use super::survey::{Entry, Survey};
-use super::{count, indented};
+use super::{BIN, LOCK, count, indented};
 use crate::binary::Build;
 
 pub(super) struct Results<'a> {
@@ -29,7 +30,7 @@ struct Row {
     name: String,
     run: Run,
     builds: BTreeSet<Build>,
-    /// What `--reuse` has overlooked.
+    /// What `--reuse` has overlooked, and a schedule that was stretched.
     changes: Vec<String>,
 }
 
@@ -176,6 +177,20 @@ impl<'a> Results<'a> {
     }
 }
 
+/// The results are rewritten without asking, so they must be those of a grid.
+pub(super) fn refuse_foreign_files(out: &Path) -> Result<()> {
+    let is_of_a_grid =
+        out.join(LOCK).exists() || out.join(BIN).is_dir() && out.join("configs").is_dir();
+    for path in ["results.csv", "results.md", "report.html"].map(|name| out.join(name)) {
+        ensure!(
+            is_of_a_grid || !path.exists(),
+            "{} was not written by a grid, and will not be overwritten; pass another --out",
+            path.display()
+        );
+    }
+    Ok(())
+}
+
 fn key(entry: &Entry) -> (usize, u64) {
     (entry.cell.row, entry.cell.config.seed)
 }
@@ -200,7 +215,9 @@ fn read_row(Entry { cell, job, .. }: &Entry) -> Result<Option<Row>> {
             scores: job.folder().corpus_scores(&corpus.name),
         });
     }
-    let changes = job.changes(&record);
+    let mut changes = job.changes(&record);
+    let stretch = |epochs| format!("the cosine schedule began as one of {epochs} epochs");
+    changes.extend(record.stretched_from.map(stretch));
     let Record { builds, devices, .. } = record;
     (run.revision, run.device) = (listed(&builds), listed(&devices));
     Ok(Some(Row { name: job.name.clone(), run, builds, changes }))

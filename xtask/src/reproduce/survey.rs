@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use anyhow::{Result, bail, ensure};
 use darboost_corpus::Split;
-use darboost_experiment::Cell;
+use darboost_experiment::{Cell, Stop};
 use tempfile::TempDir;
 
 use super::files::set_aside;
@@ -69,7 +69,9 @@ impl<'a> Survey<'a> {
             let can_start = front_end.is_some() || front_end_source(&config).is_none();
             let (name, out, binary, reuses) =
                 (cell.name(), out.clone(), binary.clone(), flags.reuse);
-            let job = Job { name, out, binary, config, corpus, front_end, further, reuses };
+            let save_every = flags.save_every;
+            let job =
+                Job { name, out, binary, config, corpus, front_end, further, reuses, save_every };
             let is_selected = entries.len() < plan.selected.len();
             entries.push(Entry { cell, job, is_selected, can_start });
         }
@@ -202,7 +204,7 @@ impl<'a> Survey<'a> {
         let changed: Vec<_> = self.selected().filter(is_changed).map(|entry| &entry.job).collect();
         for job in &changed {
             ensure!(!self.is_queued(job), "{} is in Slurm's queue; cancel it first", job.name);
-            job.lock()?;
+            job.lock(&Stop::default())?;
         }
         for job in &changed {
             set_aside(job.folder().dir(), &self.plan.out)?;
@@ -240,7 +242,7 @@ impl<'a> Survey<'a> {
 }
 
 impl Entry {
-    /// A run that has saved an epoch no longer needs its front end.
+    /// A run that has saved its state no longer needs its front end.
     pub(super) fn can_train(&self) -> bool {
         self.job.corpus.digests.is_some() && (self.can_start || self.job.has_work())
     }

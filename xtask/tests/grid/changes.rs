@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::TRAINER;
-use crate::project::Project;
+use crate::project::{OUT, Project};
 
 const CELL: &str = "rawnet2/none/seed-1";
 
@@ -60,6 +60,36 @@ fn another_eval_split_or_more_epochs_carry_the_run_on_and_keep_its_earlier_resul
     for kept in ["1/*/metrics.json", "2/*/metrics.json", "1/*/model.safetensors"] {
         assert!(project.out("superseded").join(kept.replace('*', CELL)).is_file(), "{kept}");
     }
+}
+
+#[test]
+fn a_cosine_that_was_stretched_is_named_in_the_results() {
+    let project = Project::with_grid("overrides.training.schedule = 'cosine'");
+    project.reproduce("--seeds 1").assert(0, &[]);
+    let note = format!("began as one of 100 epochs): {CELL}.");
+    project.reproduce("--set training.epochs=101").assert(0, &[&note]);
+    assert_eq!(project.calls("train").len(), 3);
+}
+
+#[test]
+fn a_corpus_that_is_listed_by_absolute_paths_may_move() {
+    let project = Project::with_grid("");
+    let manifest = fs::read_to_string(project.path("calls/manifest.csv")).unwrap();
+    for (from, to) in [("calls", "first"), ("first", "second")] {
+        fs::rename(project.path(from), project.path(to)).unwrap();
+        let root = format!("\n{}/", project.path(to).display());
+        project.write("absolute.csv", &manifest.trim_end().replace('\n', &root));
+        project.reproduce("--data absolute.csv").assert(0, &[]);
+    }
+    assert_eq!(project.calls("train").len(), 2);
+}
+
+#[test]
+fn results_that_no_grid_wrote_are_left_alone() {
+    let project = Project::with_grid("");
+    project.write(&format!("{OUT}/results.md"), "mine");
+    project.reproduce("").assert(1, &["results.md was not written by a grid"]);
+    assert_eq!(project.read_out("results.md"), "mine");
 }
 
 #[test]

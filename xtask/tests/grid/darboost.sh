@@ -36,6 +36,14 @@ train)
     cp "$config" "$out/config.toml"
     echo '{"epoch": 1, "train_loss": 1, "learning_rate": 1, "seconds": 1}' >"$out/history.jsonl"
     touch "$out/state.safetensors" "$out/model.safetensors"
+    if [ -e hold ]; then
+        # As the trainer does, this saves and ends when its stdin closes.
+        touch held
+        cat
+        while [ -e hold ]; do sleep 0.01; done
+        echo saved >>calls.log
+        exit 143
+    fi
     [ ! -e interrupt ] || fail "interrupted"
     result "$out/scores.csv" "0.$(sed -n 's/^seed = //p' "$config")" >"$out/metrics.json"
     ;;

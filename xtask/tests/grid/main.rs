@@ -4,6 +4,7 @@
 
 mod cells;
 mod changes;
+mod interruptions;
 #[path = "../project/mod.rs"]
 mod project;
 mod tasks;

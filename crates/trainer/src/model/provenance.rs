@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use darboost_corpus::{Label, Manifest, Scope, Split, Trial};
-use darboost_experiment::Schedule;
+use darboost_corpus::{Label, Manifest, Scope, Split, Trial, portable_ids};
 use serde::{Deserialize, Serialize};
 
 use crate::Recipe;
@@ -67,6 +66,9 @@ pub struct SplitRecord {
     pub n_spoof: usize,
     /// A BLAKE3 hash of their ids, labels and conditions, in order. The audio is not part of it.
     pub digest: String,
+    /// If ids are absolute paths, the hash without the folder that they share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub portable_digest: Option<String>,
     /// The number of further trials that were left out for want of audio.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub n_missing: usize,
@@ -92,9 +94,11 @@ impl Provenance {
             }
         };
         for split in [Split::Train, Split::Dev].map(|split| split.to_string()) {
-            let trials =
-                |side: &Self| side.sources.corpus.splits.get(&split).map(ToString::to_string);
-            compare(&format!("{split} trials"), trials(self), trials(wanted));
+            let [old, new] = [self, wanted].map(|side| side.sources.corpus.splits.get(&split));
+            if !old.zip(new).is_some_and(|(old, new)| old.has_trials_of(new)) {
+                let [old, new] = [old, new].map(|side| side.map(ToString::to_string));
+                compare(&format!("{split} trials"), old, new);
+            }
         }
         let init =
             |side: &Self| side.sources.init.as_ref().map(|hash| format!("{hash:.SHOWN_DIGITS$}"));
@@ -113,10 +117,10 @@ impl Provenance {
         Self { recipe: wanted.recipe.clone(), sources }
     }
 
-    /// Whether `wanted` has more epochs, which at a constant rate changes none of the earlier ones.
+    /// Whether `wanted` has more epochs.
     pub(crate) fn is_extended_by(&self, wanted: &Self) -> bool {
         let [old, new] = [self, wanted].map(|side| &side.recipe.config().training);
-        old.schedule == Schedule::Constant && new.epochs > old.epochs
+        new.epochs > old.epochs
     }
 }
 
@@ -137,22 +141,36 @@ impl CorpusRecord {
 
 impl SplitRecord {
     pub(super) fn of(trials: &[Trial]) -> Self {
-        let mut hasher = blake3::Hasher::new();
-        for trial in trials {
-            let label = trial.label.to_string();
-            for field in [&trial.id, &label].into_iter().chain(&trial.conditions) {
-                // UTF-8 never has this byte, so fields cannot run into each other.
-                hasher.update(field.as_bytes()).update(&[0xff]);
-            }
-        }
+        let digest = digest_of(trials, trials.iter().map(|trial| trial.id.as_str()));
+        let portable_digest = digest_of(trials, portable_ids(trials.iter()));
         Self {
             n_bonafide: count(trials, Label::Bonafide),
             n_spoof: count(trials, Label::Spoof),
-            digest: hasher.finalize().to_string(),
+            portable_digest: Some(portable_digest).filter(|it| *it != digest),
+            digest,
             n_missing: 0,
             subset: None,
         }
     }
+
+    /// Whether both list the same trials, wherever they lie.
+    fn has_trials_of(&self, other: &Self) -> bool {
+        let [this, other] =
+            [self, other].map(|it| it.portable_digest.as_ref().unwrap_or(&it.digest));
+        this == other
+    }
+}
+
+fn digest_of<'a>(trials: &[Trial], ids: impl IntoIterator<Item = &'a str>) -> String {
+    let mut hasher = blake3::Hasher::new();
+    for (trial, id) in trials.iter().zip(ids) {
+        let label = trial.label.to_string();
+        for field in [id, &label].into_iter().chain(trial.conditions.iter().map(String::as_str)) {
+            // UTF-8 never has this byte, so fields cannot run into each other.
+            hasher.update(field.as_bytes()).update(&[0xff]);
+        }
+    }
+    hasher.finalize().to_string()
 }
 
 /// A run with nothing missing gives the bytes that it gave before these counts were recorded.

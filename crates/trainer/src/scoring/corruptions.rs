@@ -62,6 +62,11 @@ impl Corruptions {
         self.noise_files.iter().map(PathBuf::as_path)
     }
 
+    /// All that the versions depend on, but the noise.
+    pub fn description(&self) -> String {
+        format!("{:?} with seed {}", Vec::from_iter(self.iter()), self.seed)
+    }
+
     /// The number of times that a trial is scored: as it is, and then under each corruption.
     pub(crate) fn n_versions(&self) -> usize {
         1 + self.channels.len()

@@ -13,9 +13,10 @@ use indicatif::ProgressBar;
 
 use super::summary::measure;
 use super::{Corruptions, summarize, warn_if_unofficial};
+use crate::journal::Subject;
 use crate::pass::Pass;
 use crate::preflight::{Extent, check_audio};
-use crate::{Model, ModelCard, Result, hearing, splits};
+use crate::{Journal, Model, ModelCard, Result, hearing, splits};
 
 /// A model's finite score for each of a list of trials.
 #[derive(Clone, Debug)]
@@ -41,25 +42,28 @@ pub fn score_manifest(
     split: Option<Split>,
     progress: &ProgressBar,
 ) -> Result<Scores> {
-    Ok(score_corrupted(model, card, manifest, split, &Corruptions::default(), progress)?.0)
+    let (corruptions, journal) = (Corruptions::default(), Journal::default());
+    Ok(score_corrupted(model, card, manifest, split, &corruptions, &journal, progress)?.0)
 }
 
 /// What [`score_manifest`] gives, and the scores under each corruption. A recording is decoded
-/// once. Its first window is corrupted, and only then repeated if it is too short.
+/// once. Its first window is corrupted, and only then repeated if it is too short. Scoring
+/// goes on from what `journal` holds.
 ///
 /// # Errors
-/// As for [`score_manifest`].
+/// As for [`score_manifest`], or if the journal cannot be written or a stop is requested.
 pub fn score_corrupted(
     model: &Model,
     card: &ModelCard,
     manifest: &Manifest,
     split: Option<Split>,
     corruptions: &Corruptions,
+    journal: &Journal,
     progress: &ProgressBar,
 ) -> Result<(Scores, Vec<Scores>)> {
     let trials = splits::select(manifest, split)?;
     check_audio(&trials, &model.recipe.config().data, |_| Extent::Opening)?;
-    let values = score_first_windows(model, &trials, corruptions, progress)?;
+    let values = score_first_windows(model, &trials, corruptions, journal, progress)?;
     let of_version =
         |version| values.chunks(corruptions.n_versions()).map(|row| row[version]).collect();
     let clean = Scores::new(card, trials, manifest, split, of_version(0));
@@ -79,9 +83,11 @@ impl Scores {
         trials: Vec<Trial>,
         manifest: &Manifest,
         split: Option<Split>,
+        journal: &Journal,
         progress: &ProgressBar,
     ) -> Result<Self> {
-        let values = score_first_windows(model, &trials, &Corruptions::default(), progress)?;
+        let values =
+            score_first_windows(model, &trials, &Corruptions::default(), journal, progress)?;
         Ok(Self::new(card, trials, manifest, split, values))
     }
 
@@ -141,11 +147,20 @@ fn score_first_windows(
     model: &Model,
     trials: &[Trial],
     corruptions: &Corruptions,
+    journal: &Journal,
     progress: &ProgressBar,
 ) -> Result<Vec<f64>> {
     let data = &model.recipe.config().data;
     let window_of = |position: usize| Ok(hearing::first_window(&trials[position].path, data)?);
-    Pass { model, trials, progress }.score_under(corruptions, window_of, Vec::new(), |_| Ok(()))
+    let (mut keeper, earlier) = journal.open(Subject {
+        model,
+        trials,
+        method: format!("first windows, {}", corruptions.description()),
+        other_files: corruptions.noise_files().collect(),
+        scores_per_trial: corruptions.n_versions(),
+    });
+    let keep = |scores: &[f64]| keeper.offer(scores);
+    Pass { model, trials, progress }.score_under(corruptions, window_of, earlier, keep)
 }
 
 /// The bona fide scores, and the spoof scores.

@@ -56,6 +56,18 @@ pub fn score_recordings<P: AsRef<Path> + Sync, E: From<Error>>(
     paths: &[P],
     options: ScoreOptions,
     progress: &ProgressBar,
+    report: impl FnMut(&Path, Result<RecordingScore, FileError>) -> Result<(), E>,
+) -> Result<(), E> {
+    score_recordings_while(model, paths, options, progress, || Ok(()), report)
+}
+
+/// As [`score_recordings`], for as long as `go_on`, which is asked before each batch, succeeds.
+pub(super) fn score_recordings_while<P: AsRef<Path> + Sync, E: From<Error>>(
+    model: &Model,
+    paths: &[P],
+    options: ScoreOptions,
+    progress: &ProgressBar,
+    mut go_on: impl FnMut() -> Result<(), E>,
     mut report: impl FnMut(&Path, Result<RecordingScore, FileError>) -> Result<(), E>,
 ) -> Result<(), E> {
     let data = &model.recipe.config().data;
@@ -67,6 +79,7 @@ pub fn score_recordings<P: AsRef<Path> + Sync, E: From<Error>>(
     let mut tally = Tally { model, options, tracks: Vec::new(), is_finite: true };
     let mut paths = paths.iter();
     prefetch(batches.map(Ok), |events| {
+        go_on()?;
         let mut scores = score_clips(model, &events)?.into_iter();
         for event in events {
             match event {

@@ -1,15 +1,16 @@
-//! Saving a run after each epoch, so that it can be killed at any moment.
+//! Saving a run after each epoch and within long ones, so that it can be killed at any moment.
 //!
 //! Replacing the state file is the one step that completes an epoch. The model and the history are
 //! derived from the state afterwards, and again on resuming, so they can lag behind it but never
 //! disagree with it. The state needs no copy of the best weights: either they are its own, or they
-//! were written out before its epoch began.
+//! were written out before its epoch began. A state from within an epoch has no epoch's weights.
 
 use darboost_experiment::{EpochRecord, RunFolder};
 use serde::{Deserialize, Serialize};
 
 use super::learner::Learner;
 use super::selection;
+use super::tally::Tally;
 use crate::model::Provenance;
 use crate::model::archive::{Archive, Header};
 use crate::{Decision, Model, ModelCard, Origin, Result};
@@ -20,16 +21,30 @@ pub(crate) struct Checkpoint {
     #[serde(flatten)]
     pub(crate) provenance: Provenance,
     pub(crate) history: Vec<EpochRecord>,
+    /// The epoch after those of the history, if the weights are from within it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) underway: Option<Underway>,
+}
+
+/// All that the record of an unfinished epoch will need.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Underway {
+    pub(crate) steps: usize,
+    pub(crate) tally: Tally,
+    /// Of the first dev trials, once all steps are done.
+    pub(crate) dev_scores: Vec<f64>,
+    pub(crate) seconds: f64,
 }
 
 impl Header for Checkpoint {
     const FORMAT: &'static str = "state";
-    const VERSION: u32 = 1;
+    /// A reader of version 1 would take the weights of an epoch `underway` for those before it.
+    const VERSION: u32 = 2;
 }
 
 impl Checkpoint {
     pub(crate) fn start(provenance: Provenance) -> Self {
-        Self { provenance, history: Vec::new() }
+        Self { provenance, history: Vec::new(), underway: None }
     }
 
     pub(crate) fn selected_epoch(&self) -> usize {
@@ -37,9 +52,18 @@ impl Checkpoint {
         selection::selected_epoch(&self.history, training.select)
     }
 
-    /// Whether the last epoch is the selected one.
+    /// Whether the weights are those that the selected epoch ended with.
     pub(crate) fn holds_selected_weights(&self) -> bool {
-        self.selected_epoch() == self.history.len()
+        self.underway.is_none() && self.selected_epoch() == self.history.len()
+    }
+
+    /// Where training stands, as in `after epoch 3`.
+    pub(crate) fn position(&self) -> String {
+        let epochs = self.history.len();
+        match &self.underway {
+            Some(Underway { steps, .. }) => format!("after step {steps} of epoch {}", epochs + 1),
+            None => format!("after epoch {epochs}"),
+        }
     }
 
     /// Describes `model`, which has the weights of the selected epoch.
@@ -50,15 +74,22 @@ impl Checkpoint {
     }
 
     pub(crate) fn save(&self, learner: &Learner, folder: &RunFolder) -> Result<()> {
-        Archive::write(&folder.state(), self, &learner.tensors()?)?;
+        self.save_state(learner, folder)?;
         self.write_derived_files(&learner.model, folder)
     }
 
-    /// `model` has the weights of the last epoch.
+    pub(crate) fn save_state(&self, learner: &Learner, folder: &RunFolder) -> Result<()> {
+        Archive::write(&folder.state(), self, &learner.tensors()?)
+    }
+
+    /// `model` has the weights of the state.
     pub(crate) fn write_derived_files(&self, model: &Model, folder: &RunFolder) -> Result<()> {
         if self.holds_selected_weights() {
             model.save(&self.card(model, Decision::default()), &folder.model())?;
         }
-        Ok(folder.write_history(&self.history)?)
+        if !self.history.is_empty() {
+            folder.write_history(&self.history)?;
+        }
+        Ok(())
     }
 }

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 
 use candle_core::Device;
 use darboost_corpus::{Split, Trial};
-use darboost_experiment::{Config, PRETRAINED_KEY, RunFolder, RunMetrics, Selection};
+use darboost_experiment::{
+    Config, PRETRAINED_KEY, RunFolder, RunMetrics, Schedule, Selection, lock_exclusively,
+};
 use indicatif::ProgressBar;
 use tracing::{info, warn};
 
@@ -23,8 +25,8 @@ use crate::recordings::{DEV_BYTES, Recordings};
 use crate::scoring::dev_decision;
 use crate::splits::{self, Splits};
 use crate::{
-    CorpusRecord, Decision, Error, FileError, Model, ModelCard, Origin, PretrainedRecord, Result,
-    Scores,
+    CorpusRecord, Decision, Error, FileError, Journal, Model, ModelCard, Origin, PretrainedRecord,
+    Result, Saving, Scores,
 };
 
 const LOCK_NAME: &str = ".lock";
@@ -48,7 +50,7 @@ pub struct Run {
 impl Run {
     /// Trains, then scores the selected model on the eval split, or else on dev, or else on train.
     ///
-    /// An interrupted run is resumed from its last whole epoch, and ends as it would have without
+    /// An interrupted run is resumed from its last save, and ends as it would have without
     /// the interruption. A finished one gives its stored result, unless the eval list has changed
     /// or the model has to be rebuilt from the state: then it is scored again.
     ///
@@ -59,11 +61,25 @@ impl Run {
     /// training recording is damaged, a file cannot be written, or training diverges. Saved epochs
     /// stay intact.
     pub fn train(&self, device: &Device, progress: &ProgressBar) -> Result<RunMetrics> {
+        self.train_with(device, progress, &Saving::default())
+    }
+
+    /// As [`Self::train`], with another time between saves or a way to stop.
+    ///
+    /// # Errors
+    /// As for [`Self::train`], or [`Error::Stopped`].
+    pub fn train_with(
+        &self,
+        device: &Device,
+        progress: &ProgressBar,
+        saving: &Saving,
+    ) -> Result<RunMetrics> {
         let start = Start::resolve(&self.config, self.init.as_deref(), self.recorded_front_end())?;
         let splits = Splits::open(&self.data, &self.config.data)?;
         let provenance = start.provenance(CorpusRecord::of(&splits))?;
 
         let _lock = self.lock_folder()?;
+        self.folder.remove_partial_files();
         let config = start.recipe.config();
         let record = self.config_record(config)?;
         let check_splits = || check_audio(splits.manifest.trials(), &config.data, extent_to_check);
@@ -76,10 +92,11 @@ impl Run {
             Stage::Unscored(checkpoint) => {
                 check_splits()?;
                 info!("{} is already trained; scoring it again", self.folder.dir().display());
-                return self.finish(&checkpoint, &splits, device, progress);
+                return self.finish(&checkpoint, &splits, device, progress, saving);
             }
             Stage::Finished => {
                 info!("{} is already finished", self.folder.dir().display());
+                self.journals(saving).iter().for_each(Journal::discard);
                 return Ok(self.folder.read_metrics()?);
             }
         };
@@ -100,9 +117,8 @@ impl Run {
         }
         self.write_config(&record)?;
 
-        let first_windows = |trials| {
-            Recordings::new(trials, &config.data, config.data.clip_samples, DEV_BYTES)
-        };
+        let first_windows =
+            |trials| Recordings::new(trials, &config.data, config.data.clip_samples, DEV_BYTES);
         let training = Training {
             config: &config.training,
             learner,
@@ -110,9 +126,10 @@ impl Run {
             train: &splits.train,
             dev: splits.dev.as_deref().map(first_windows),
             progress,
+            saving,
         };
         training.run(&mut checkpoint, &self.folder)?;
-        self.finish(&checkpoint, &splits, device, progress)
+        self.finish(&checkpoint, &splits, device, progress, saving)
     }
 
     /// What an earlier attempt learned from the front end's source. If its files cannot be read,
@@ -132,7 +149,7 @@ impl Run {
         let dir = self.folder.dir();
         fs::create_dir_all(dir).map_err(Error::io(dir))?;
         let file = File::create(dir.join(LOCK_NAME)).map_err(Error::io(dir))?;
-        match file.try_lock() {
+        match lock_exclusively(&file) {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Err(FileError::InUse.at(dir)),
             Err(TryLockError::Error(cause)) if cause.kind() == ErrorKind::Unsupported => {
@@ -151,9 +168,17 @@ impl Run {
     ) -> Result<()> {
         learner.restore(&state)?;
         let saved = state.header;
-        info!("resuming after epoch {}", saved.history.len());
-        checkpoint.provenance = saved.provenance.continued_as(&checkpoint.provenance);
-        checkpoint.history = saved.history;
+        info!("resuming {}", saved.position());
+        let wanted = &checkpoint.provenance;
+        if saved.provenance.is_extended_by(wanted)
+            && wanted.recipe.config().training.schedule == Schedule::Cosine
+        {
+            warn!(
+                "the learning rate rises to that of the longer cosine, so the result will differ \
+                 from that of a run which had this many epochs from the start"
+            );
+        }
+        *checkpoint = Checkpoint { provenance: saved.provenance.continued_as(wanted), ..saved };
 
         self.withdraw_result()?;
         checkpoint.write_derived_files(&learner.model, &self.folder)
@@ -186,7 +211,7 @@ impl Run {
         self.config_file.as_ref().is_some_and(|input| is_same_file(input, &self.folder.config()))
     }
 
-    /// Until an epoch has ended, `config.toml` alone says whose folder this is.
+    /// Until a state is saved, `config.toml` alone says whose folder this is.
     fn refuse_other_config(&self, record: &Config) -> Result<()> {
         let path = self.folder.config();
         if !path.is_file() || self.trains_config_in_folder() {
@@ -249,12 +274,14 @@ impl Run {
         splits: &Splits,
         device: &Device,
         progress: &ProgressBar,
+        saving: &Saving,
     ) -> Result<RunMetrics> {
+        let journals @ [of_threshold, of_result] = &self.journals(saving);
         let (mut model, _) = Model::open(&self.folder.model(), device)?;
         // A run's threshold and result are for the detector's own scores.
         model.calibration = None;
         let decision = match &splits.dev {
-            Some(dev) => dev_decision(&model, dev, &splits.manifest, progress)?,
+            Some(dev) => dev_decision(&model, dev, &splits.manifest, of_threshold, progress)?,
             None => Decision::missing("it was trained without a dev split"),
         };
         self.withdraw_result()?;
@@ -268,6 +295,7 @@ impl Run {
             trials.to_vec(),
             &splits.manifest,
             splits.part(split),
+            of_result,
             progress,
         )?;
         scores.write(&self.folder.scores())?;
@@ -279,7 +307,13 @@ impl Run {
             train_seconds: checkpoint.history.iter().map(|epoch| epoch.seconds).sum(),
         };
         self.folder.write_metrics(&metrics)?;
+        journals.iter().for_each(Journal::discard);
         Ok(metrics)
+    }
+
+    fn journals(&self, saving: &Saving) -> [Journal; 2] {
+        let scores = [self.folder.threshold_scores(), self.folder.scores()];
+        scores.map(|path| Journal::beside(&path, saving.clone()))
     }
 }
 

@@ -12,7 +12,7 @@ use crate::model::archive::Archive;
 use crate::{FileError, ModelCard, Origin, Result};
 
 pub(super) enum Stage {
-    /// No epoch has ended.
+    /// Nothing has been saved.
     Empty,
     /// There is a state, and epochs, the model or the result are still to come from it.
     Interrupted(Box<Archive<Checkpoint>>),
@@ -36,7 +36,8 @@ impl Stage {
                 return Ok(Self::Finished);
             }
             let provenance = model.provenance.continued_as(wanted);
-            let checkpoint = Checkpoint { provenance, history: folder.read_history()? };
+            let checkpoint =
+                Checkpoint { history: folder.read_history()?, ..Checkpoint::start(provenance) };
             if selection::is_over(&checkpoint.history, &wanted.recipe.config().training)
                 && checkpoint.selected_epoch() == model.epoch
             {
@@ -47,9 +48,10 @@ impl Stage {
         if results.iter().any(|path| path.is_file()) {
             return Err(FileError::NoState.at(folder.dir()));
         }
-        // A run writes its history only after its state.
-        if folder.history().is_file() {
-            return Err(FileError::NotOfThisRun.at(&folder.history()));
+        // A run writes its history only after its state, and its examples after its config.
+        let examples = folder.example_clips().into_iter().filter(|_| !folder.config().is_file());
+        if let Some(path) = examples.chain([folder.history()]).find(|path| path.is_file()) {
+            return Err(FileError::NotOfThisRun.at(&path));
         }
         Ok(Self::Empty)
     }
@@ -70,8 +72,9 @@ impl Stage {
             {
                 Ok(Self::Finished)
             }
-            None if !saved.holds_selected_weights() => {
-                Err(FileError::ModelLost { selected, last }.at(&folder.model()))
+            None if last > 0 && !saved.holds_selected_weights() => {
+                Err(FileError::ModelLost { selected, position: saved.position() }
+                    .at(&folder.model()))
             }
             _ => Ok(Self::Interrupted(Box::new(state))),
         }

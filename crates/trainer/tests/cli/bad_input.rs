@@ -48,6 +48,8 @@ fn unreadable_audio_in_any_split_is_found_first() {
     project.remove("corpus/eval3.wav");
     project.write("corpus/eval5.wav", "");
     assert_refused(&project, "", 1, &["2 of 34", "eval3.wav"]);
+    project.remove("corpus/train9.wav");
+    assert_refused(&project, "", 1, &["3 of 34", "train9.wav"]);
 }
 
 #[test]
@@ -89,7 +91,10 @@ fn damage_that_only_the_end_of_a_run_would_meet_is_found_first() {
 fn an_unrelated_config_or_history_is_left_alone() {
     let project = Project::new();
     let own = project.read_text("tiny.toml");
-    for (name, text) in [("config.toml", "a = 1"), ("config.toml", &own), ("history.jsonl", "{}")] {
+    let configs = [("config.toml", "a = 1"), ("config.toml", &own)];
+    for (name, text) in
+        configs.into_iter().chain([("history.jsonl", "{}"), ("probe-clean.wav", "")])
+    {
         project.write(name, text);
         project.fail(&training(".", ""), 1, &[name, "not written by this run"]);
         assert_eq!(project.read_text(name), text);

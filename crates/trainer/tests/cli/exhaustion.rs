@@ -21,7 +21,10 @@ fn a_full_disk_is_named_and_spares_every_file() {
     for (blocks, file) in [(0, "run/"), (project.model_bytes("run").len() / 400, "run/state")] {
         let mut command = project.limited(&format!("-f {blocks}"), &training("run", ""));
         let log = expect_status(command.output().unwrap(), 1).stderr;
-        assert!(log.contains(&format!("cannot write {file}")) && log.contains("too large"), "{log}");
+        assert!(
+            log.contains(&format!("cannot write {file}")) && log.contains("too large"),
+            "{log}"
+        );
         assert!(files() == before);
         project.succeed("score run/model.safetensors corpus/eval0.wav");
     }
@@ -75,7 +78,7 @@ fn an_hour_long_training_recording_is_never_held_whole() {
     let file = File::options().write(true).open(path).unwrap();
     file.set_len(len as u64 + u64::from(data_bytes)).unwrap();
 
-    // The samples alone would take 220 MiB, and a thread's stack counts with 64.
+    // The samples would take 220 MiB, and their distorted copy as much again.
     let arguments = training("run", "--set augmentation=rawboost-5 --set training.epochs=1");
-    expect_status(project.limited("-d 250000", &arguments).output().unwrap(), 0);
+    expect_status(project.capped(384, &arguments).output().unwrap(), 0);
 }

@@ -59,16 +59,29 @@ fn a_version_1_darboost_is_the_papers_recipe() {
     for file in [MODEL, STATE] {
         patch(&project, file, r#"darboost-paper\""#, r#"darboost\"      "#);
     }
+    patch(&project, "config.toml", r#"darboost-paper""#, r#"darboost"      "#);
     project.succeed("augment a.wav out.wav --method darboost --model model.safetensors");
     assert!(project.succeed(RESUME).stderr.contains("resuming after epoch 1"));
+}
+
+/// It is that of version 1, stopped after the step of its second epoch. Never regenerate it.
+#[test]
+fn a_version_2_state_resumes_within_its_epoch() {
+    let project = version_1();
+    project.write(STATE, include_bytes!("../fixtures/v2/state.safetensors"));
+    let weights = project.weights(STATE);
+    assert!(project.succeed(RESUME).stderr.contains("resuming after step 1 of epoch 2"));
+    assert!(project.weights(STATE) == weights);
+    let history = project.history(".");
+    assert!(history.len() == 2 && history[1].train_loss > 0.0, "{history:?}");
 }
 
 #[test]
 fn a_newer_version_is_refused() {
     let project = version_1();
     for (file, command) in [(MODEL, EVALUATE), (STATE, RESUME)] {
-        patch(&project, file, r#"\"version\":1"#, r#"\"version\":2"#);
-        project.fail(command, 1, &[file, "newer darboost", "version 2"]);
+        patch(&project, file, r#"\"version\":1"#, r#"\"version\":9"#);
+        project.fail(command, 1, &[file, "newer darboost", "version 9"]);
     }
 }
 

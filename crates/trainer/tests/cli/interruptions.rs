@@ -168,8 +168,15 @@ fn an_evaluation_goes_on_only_from_scores_of_the_same_model_and_audio() {
     let score_a_batch = || {
         let journal = Journal::beside(&project.path("out/s.csv"), already_stopped());
         let (none, progress) = (Corruptions::default(), ProgressBar::hidden());
-        let outcome =
-            score_corrupted(&model, &card, &manifest, Some(Split::Eval), &none, &journal, &progress);
+        let outcome = score_corrupted(
+            &model,
+            &card,
+            &manifest,
+            Some(Split::Eval),
+            &none,
+            &journal,
+            &progress,
+        );
         assert!(matches!(outcome, Err(Error::Stopped)));
     };
     let resumes = |run: &str, arguments: &str| {

@@ -12,9 +12,14 @@ const SCORE: &str = "score model.safetensors";
 impl Project {
     /// As [`Self::command`], with no more address space than this.
     pub(crate) fn capped(&self, mib: usize, arguments: &str) -> Command {
+        self.limited(&format!("-v {}", mib * 1024), arguments)
+    }
+
+    /// As [`Self::command`], under these options of `ulimit`.
+    pub(crate) fn limited(&self, options: &str, arguments: &str) -> Command {
         let inner = self.command(arguments);
         let mut command = Command::new("sh");
-        command.args(["-c", r#"ulimit -v "$0" && exec "$@""#, &(mib * 1024).to_string()]);
+        command.args(["-c", r#"ulimit $0 && exec "$@""#, options]);
         command.arg(inner.get_program()).args(inner.get_args()).current_dir(self.path(""));
         command.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
         command

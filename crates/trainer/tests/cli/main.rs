@@ -11,10 +11,14 @@ mod corpora;
 mod corruptions;
 mod detectors;
 mod evaluate;
+#[cfg(target_os = "linux")]
+mod exhaustion;
 mod formats;
 mod fuzz;
 mod import;
 mod installed;
+#[cfg(unix)]
+mod interruptions;
 mod learned;
 #[cfg(target_os = "linux")]
 mod limits;

@@ -6,10 +6,10 @@ use std::process::Stdio;
 
 use crate::project::{MANIFEST, Project, training};
 
-const DARBOOST: &str = "--set augmentation=darboost --set training.schedule=cosine";
+pub(crate) const DARBOOST: &str = "--set augmentation=darboost --set training.schedule=cosine";
 
 #[track_caller]
-fn assert_same_run(project: &Project, expected: &str, found: &str) {
+pub(crate) fn assert_same_run(project: &Project, expected: &str, found: &str) {
     assert!(project.model_bytes(expected) == project.model_bytes(found), "{found}");
     let summary = |out: &str| {
         let mut history = project.history(out);
@@ -78,6 +78,37 @@ fn more_epochs_at_a_constant_rate_continue_a_finished_run() {
 }
 
 #[test]
+fn more_epochs_on_a_cosine_go_on_at_the_rates_of_the_longer_one() {
+    let project = Project::new();
+    let rates = |out| Vec::from_iter(project.history(out).iter().map(|it| it.learning_rate));
+    let longer = format!("{DARBOOST} --set training.epochs=5");
+    project.train("whole", &longer);
+    project.train("run", DARBOOST);
+    let first_rates = rates("run");
+    assert!(project.train("run", &longer).stderr.contains("the learning rate rises"));
+    assert_eq!(rates("run"), [&first_rates[..], &rates("whole")[3..]].concat());
+    assert_eq!(project.metrics("run").epochs_run, 5);
+}
+
+#[test]
+fn a_corpus_that_is_listed_by_absolute_paths_may_move() {
+    let project = Project::new();
+    let manifest = project.read_text(MANIFEST);
+    let list_under = |folder: &str| {
+        let root = format!("\n{}/", project.path(folder).display());
+        project.write("absolute.csv", manifest.trim_end().replace('\n', &root));
+    };
+    list_under("corpus");
+    project.train("run", "--data absolute.csv --set training.epochs=2");
+    fs::rename(project.path("corpus"), project.path("moved")).unwrap();
+    list_under("moved");
+    assert!(project.train("run", "--data absolute.csv").stderr.contains("resuming after epoch 2"));
+
+    project.write("absolute.csv", project.read_text("absolute.csv").replace("train0", "train00"));
+    project.fail(&training("run", "--data absolute.csv"), 1, &["train trials"]);
+}
+
+#[test]
 fn a_finished_run_gives_its_result_without_audio_or_state() {
     let project = Project::new();
     let first = project.train("run", "--set augmentation=rawboost-5");
@@ -105,7 +136,7 @@ fn a_different_run_is_refused_and_the_difference_named() {
 
     for (change, difference) in [
         ("--seed 7", "seed: 0 versus 7"),
-        ("--set training.epochs=4", "training.epochs: 3 versus 4"),
+        ("--set training.epochs=2", "training.epochs: 3 versus 2"),
         ("--set detector.gru_width=9", "detector.gru_width: 8 versus 9"),
         (
             "--set augmentation=darboost",

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime};
 use std::{env, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use darboost_experiment::Stop;
 
 use super::{Array, JOBS, failure_file, squeue};
 use crate::process::output_of;
@@ -17,8 +18,10 @@ use crate::reproduce::files::{read_json, write_text};
 use crate::reproduce::job::Job;
 
 const TICK: Duration = Duration::from_millis(100);
+/// Of the minute before the time limit, what the trainer gets to save before the job is requeued.
+const SAVING_TIME: Duration = Duration::from_secs(45);
 
-/// Slurm stops the trainer when this returns.
+/// Slurm kills the trainer when this returns.
 pub(crate) fn run_task(dir: &Path, index: usize) -> Result<()> {
     let outcome = work(dir, index);
     if let Err(error) = &outcome {
@@ -29,10 +32,10 @@ pub(crate) fn run_task(dir: &Path, index: usize) -> Result<()> {
 
 fn work(dir: &Path, index: usize) -> Result<()> {
     let is_ending = Arc::new(AtomicBool::new(false));
-    let is_stopped = Arc::new(AtomicBool::new(false));
+    let stop = Stop::on_signals()?;
+    stop.defer();
     #[cfg(unix)]
     signal_hook::flag::register(signal_hook::consts::SIGUSR1, Arc::clone(&is_ending))?;
-    signal_hook::flag::register(signal_hook::consts::SIGTERM, Arc::clone(&is_stopped))?;
 
     let Array { mut hardware, jobs } =
         read_json(&dir.join(JOBS))?.context("the job list is gone")?;
@@ -46,28 +49,34 @@ fn work(dir: &Path, index: usize) -> Result<()> {
     eprintln!("Running {} on {slot}; the log is {}", job.name, job.folder().log().display());
 
     let start = progress(&job);
-    let running = job.clone();
-    let worker = thread::spawn(move || running.run(&slot));
-    loop {
-        let is_finished = worker.is_finished();
-        thread::sleep(TICK);
-        // Preempted, requeued or cancelled: the trainer was stopped too, and has not failed.
-        if is_stopped.load(Ordering::Relaxed) {
-            return Ok(());
-        }
-        if is_finished {
-            return worker.join().map_err(|_| anyhow!("the job panicked"))?;
-        }
-        if is_ending.swap(false, Ordering::Relaxed) {
+    let (running, stopping) = (job.clone(), stop.clone());
+    let worker = thread::spawn(move || running.run(&slot, &stopping));
+    wait_until(|| worker.is_finished() || is_ending.load(Ordering::Relaxed));
+    if !worker.is_finished() {
+        let asked = Instant::now();
+        stop.request();
+        wait_until(|| worker.is_finished() || asked.elapsed() > SAVING_TIME);
+        if !stop.is_signalled() && !job.is_done() {
             requeue(progress(&job) != start)?;
+            wait_until(|| stop.is_signalled());
         }
+    }
+    let outcome = worker.join().map_err(|_| anyhow!("the job panicked"))?;
+    // Preempted, requeued or cancelled: the trainer may get the signal first, and has not failed.
+    thread::sleep(TICK);
+    if stop.is_signalled() { Ok(()) } else { outcome }
+}
+
+fn wait_until(is_over: impl Fn() -> bool) {
+    while !is_over() {
+        thread::sleep(TICK);
     }
 }
 
 /// Changes whenever something is saved that a later attempt need not repeat.
-fn progress(job: &Job) -> (usize, Option<(bool, usize)>) {
+fn progress(job: &Job) -> (Vec<Option<SystemTime>>, Option<(bool, usize)>) {
     let results = job.check().ok().map(|it| (job.is_trained(&it), job.unscored(&it).len()));
-    (job.epochs_done(), results)
+    (job.save_times(), results)
 }
 
 /// Every attempt has the same time, so one that saved nothing would be repeated for ever.
@@ -81,8 +90,7 @@ fn requeue(has_advanced: bool) -> Result<()> {
     };
     ensure!(
         has_advanced || is_preempted(),
-        "the time limit is too short for one epoch, or for scoring one corpus; give sbatch a longer \
-         --time"
+        "the time limit is too short to save any work; give sbatch a longer --time"
     );
     eprintln!("The job's time is up; requeueing it");
     let requeued = output_of(Command::new("scontrol").args(["requeue", &id]));

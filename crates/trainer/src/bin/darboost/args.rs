@@ -8,8 +8,8 @@ use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
 use clap::{Parser, Subcommand};
 use darboost_backbones::DetectorConfig;
 use darboost_corpus::{CorpusError, Description, Source, Split};
-use darboost_experiment::{Override, Precision};
-use darboost_trainer::{Augmentation, Case, DeviceChoice};
+use darboost_experiment::{Override, Precision, Stop};
+use darboost_trainer::{Augmentation, Case, DeviceChoice, Saving};
 
 const MAX_THREADS: u64 = 4096;
 
@@ -135,7 +135,25 @@ pub(crate) struct Train {
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub(crate) overrides: Vec<Override>,
     #[command(flatten)]
+    pub(crate) saving: SaveEvery,
+    #[command(flatten)]
     pub(crate) hardware: Hardware,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SaveEvery {
+    /// Save unfinished work this often, so that a crash costs no more [default: 600]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    save_every: Option<Duration>,
+}
+
+impl SaveEvery {
+    pub(crate) fn until(&self, stop: &Stop) -> Saving {
+        Saving {
+            interval: self.save_every.unwrap_or(Saving::default().interval),
+            stop: stop.clone(),
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -225,6 +243,8 @@ pub(crate) struct Evaluate {
     /// Print one JSON object, with rates as fractions
     #[arg(long)]
     pub(crate) json: bool,
+    #[command(flatten)]
+    pub(crate) saving: SaveEvery,
     #[command(flatten)]
     pub(crate) hardware: ScoringHardware,
 }

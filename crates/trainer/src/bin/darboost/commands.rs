@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use clap::error::ErrorKind;
 use darboost_corpus::{Manifest, Split};
-use darboost_experiment::{Config, Override, RunFolder};
+use darboost_experiment::{Config, Override, RunFolder, Stop};
 use darboost_trainer::{
     Augmentation, BenchOptions, Case, Existing, FileError, Inputs, Method, Model, ModelCard,
     RecordingScore, Run, ScoreOptions, augment_files, open_corpus, prepare_output,
@@ -19,13 +19,13 @@ use crate::results;
 use crate::terminal::{print, printable};
 use crate::verdicts::{self, Judge};
 
-pub(crate) fn run(command: Command, progress: &ProgressBar) -> Result<()> {
+pub(crate) fn run(command: Command, stop: &Stop, progress: &ProgressBar) -> Result<()> {
     match command {
-        Command::Train(args) => train(args, progress),
+        Command::Train(args) => train(args, stop, progress),
         Command::Import(args) => import(args),
         Command::Score(args) => score(&args, progress),
         Command::Calibrate(args) => calibrate(&args, progress),
-        Command::Evaluate(args) => crate::evaluating::evaluate(&args, progress),
+        Command::Evaluate(args) => crate::evaluating::evaluate(&args, stop, progress),
         Command::Metrics(args) => crate::measuring::metrics(&args),
         Command::Check(args) => crate::findings::check(&args, progress),
         Command::Augment(args) => augment(&args, progress),
@@ -40,7 +40,7 @@ pub(crate) fn run(command: Command, progress: &ProgressBar) -> Result<()> {
     }
 }
 
-fn train(mut args: Train, progress: &ProgressBar) -> Result<()> {
+fn train(mut args: Train, stop: &Stop, progress: &ProgressBar) -> Result<()> {
     let device = args.hardware.device.open()?;
     args.overrides.extend(args.seed.map(|seed| Override::new("seed", seed)));
     args.overrides.extend(args.corpus.overrides());
@@ -62,7 +62,7 @@ fn train(mut args: Train, progress: &ProgressBar) -> Result<()> {
         init: args.init,
         config_file: Some(args.config),
     };
-    let metrics = run.train(&device, progress)?;
+    let metrics = run.train_with(&device, progress, &args.saving.until(stop))?;
     progress.finish_and_clear();
     print(&results::run(&metrics, &run.folder))
 }

@@ -5,8 +5,11 @@ use std::str::FromStr;
 
 use anyhow::Result;
 use darboost_corpus::Split;
+use darboost_experiment::Stop;
 use darboost_static_boost::{Corruption, CorruptionError};
-use darboost_trainer::{Corruptions, Decision, open_corpus, prepare_output, score_corrupted};
+use darboost_trainer::{
+    Corruptions, Decision, Journal, open_corpus, prepare_output, score_corrupted,
+};
 use indicatif::ProgressBar;
 use tracing::info;
 
@@ -39,7 +42,7 @@ enum Choice {
     One(Corruption),
 }
 
-pub(crate) fn evaluate(args: &Evaluate, progress: &ProgressBar) -> Result<()> {
+pub(crate) fn evaluate(args: &Evaluate, stop: &Stop, progress: &ProgressBar) -> Result<()> {
     let Corrupting { noise, seed, .. } = &args.corrupting;
     let chosen = args.corrupting.chosen()?;
     let (model, card) = open_model(&args.model, &args.hardware)?;
@@ -65,8 +68,18 @@ pub(crate) fn evaluate(args: &Evaluate, progress: &ProgressBar) -> Result<()> {
         info!("scores are log-likelihood ratios, calibrated on {}", printable(&basis.data));
     }
 
+    let saving = args.saving.until(stop);
+    let journal = match &args.scores {
+        Some(scores) => Journal::beside(scores, saving),
+        None => {
+            let files = [&args.model, manifest.path()].map(|path| path.canonicalize().ok());
+            let what =
+                (files, &args.corpus.source(&args.data).corpus, split, args.hardware.precision);
+            Journal::in_cache(&format!("{what:?} {}", corruptions.description()), saving)
+        }
+    };
     let (clean, corrupted) =
-        score_corrupted(&model, &card, &manifest, split, &corruptions, progress)?;
+        score_corrupted(&model, &card, &manifest, split, &corruptions, &journal, progress)?;
     progress.finish_and_clear();
     for (scores, output) in [&clean].into_iter().chain(&corrupted).zip(&outputs) {
         scores.write(output)?;
@@ -80,7 +93,9 @@ pub(crate) fn evaluate(args: &Evaluate, progress: &ProgressBar) -> Result<()> {
         &results.collect::<Result<Vec<_>>>()?,
         *seed,
         args.json,
-    )?)
+    )?)?;
+    journal.discard();
+    Ok(())
 }
 
 /// `scores.csv`, and then `scores.telephone.csv` and so on.

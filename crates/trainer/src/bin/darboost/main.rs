@@ -16,7 +16,9 @@ mod verdicts;
 use std::process::ExitCode;
 
 use clap::Parser;
-use tracing::error;
+use darboost_experiment::Stop;
+use darboost_trainer::Error;
+use tracing::{error, info};
 
 use crate::args::Args;
 
@@ -29,13 +31,22 @@ fn main() -> ExitCode {
     let args = Args::parse();
     let progress = terminal::init();
     darboost_audio_io::hide_decoder_panics();
-    let outcome = process::run_on_threads(args.threads, || commands::run(args.command, &progress));
+    let mut stop = Stop::default();
+    let outcome = process::run_on_threads(args.threads, || {
+        stop = Stop::on_signals()?;
+        Stop::follow_stdin();
+        commands::run(args.command, &stop, &progress)
+    });
     progress.finish_and_clear();
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             if let Some(misuse) = failure.downcast_ref::<clap::Error>() {
                 misuse.exit();
+            }
+            if let Some(Error::Stopped) = failure.downcast_ref() {
+                info!("{failure}");
+                stop.exit();
             }
             let lines: Vec<_> = failure.to_string().lines().map(terminal::printable).collect();
             error!("{}", lines.join("\n"));

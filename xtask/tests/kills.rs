@@ -1,0 +1,86 @@
+//! `reproduce` with the real trainer, killed at random moments.
+//!
+//!     cargo test --release --package xtask --test kills
+//!
+//! It builds `darboost`, unless `DARBOOST_BINARY` names one.
+#![cfg(test)]
+#![cfg(unix)]
+
+mod project;
+
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+use std::{env, fs, thread};
+
+use darboost_dsp_kernels::Seed;
+use darboost_tests::miniature;
+
+use self::project::{OUT, Project, TINY_RAWNET2};
+
+const GRID: &str = "augmentations = ['rawboost-5', 'darboost']
+evaluate = ['in-the-wild']
+[overrides]
+data = { corpus = 'asvspoof2019-la', clip_samples = 900 }
+training = { epochs = 3, batch_size = 4, schedule = 'cosine' }
+";
+const CELLS: [&str; 2] = ["rawnet2/rawboost-5/seed-0", "rawnet2/darboost/seed-0"];
+const RESULTS: [&str; 4] = [
+    "model.safetensors",
+    "scores.csv",
+    "evaluations/in-the-wild.csv",
+    "evaluations/in-the-wild.json",
+];
+const SIGKILL: i32 = 9;
+
+/// The moments differ from machine to machine, and any of them must do.
+#[test]
+fn fifty_kills_at_random_moments_change_no_result() {
+    let project = Project::new();
+    for corpus in ["asvspoof2019-la", "in-the-wild"] {
+        miniature::write(corpus, &project.path("data")).unwrap();
+    }
+    project.write("grid.toml", &(GRID.to_owned() + &TINY_RAWNET2.join("\n")));
+    // With a save after every batch, many kills fall within one.
+    let grid = "grid.toml --data data --jobs 1 --threads 1 --device cpu --save-every 0";
+    let given = env::var_os("DARBOOST_BINARY").map(|it| ["--binary".into(), it]);
+    assert!(project.command(grid).args(given.into_iter().flatten()).status().unwrap().success());
+    fs::rename(project.path(OUT), project.path("whole")).unwrap();
+    let copies = fs::read_dir(project.path("whole/bin")).unwrap().map(|it| it.unwrap().path());
+    let binary = copies.min().unwrap();
+    let grid = format!("{grid} --binary whole/bin/{}", binary.file_name().unwrap().display());
+
+    let finish = || {
+        project.run(&grid).assert(0, &[]);
+        for file in CELLS.iter().flat_map(|cell| RESULTS.map(|name| format!("{cell}/{name}"))) {
+            let expected = fs::read(project.path("whole").join(&file)).unwrap();
+            assert!(fs::read(project.out(&file)).unwrap() == expected, "{file}");
+        }
+        fs::remove_dir_all(project.path(OUT)).unwrap();
+    };
+    let start = Instant::now();
+    finish();
+    let longest_life = start.elapsed().mul_f32(0.7);
+
+    let mut lives = Seed::new(0).uniform(10_000).into_iter();
+    let mut n_kills = 0;
+    while n_kills < 50 {
+        let mut command = project.command(&grid);
+        command.process_group(0).stdout(Stdio::null()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        thread::sleep(longest_life.mul_f32(lives.next().unwrap()));
+        // In turn with its trainer, as by a power cut, and alone.
+        if n_kills % 2 == 0 {
+            Command::new("sh").args(["-c", &format!("kill -9 -{}", child.id())]).output().unwrap();
+        }
+        child.kill().unwrap();
+        let output = child.wait_with_output().unwrap();
+        if output.status.signal() == Some(SIGKILL) {
+            n_kills += 1;
+        } else {
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            finish();
+        }
+    }
+    finish();
+}
