@@ -4,11 +4,13 @@
 //! matrix product whose left rows overlap. With few channels, one row computes several frames at
 //! once ("folding"), which fills the vectors at the price of some zeros in the weights.
 
+use std::ops::Range;
+
 use darboost_dsp_kernels::add_scaled;
 
-use super::product::{Packed, Product, lanes};
-use super::signal::TILE_FRAME_MULTIPLE;
-use super::{Dims, Matrix, Signal, Sums};
+use super::signal::{TILE_FRAME_MULTIPLE, Tile};
+use super::sliding::Sliding;
+use super::{Dims, Signal, Sums};
 
 /// A way to compute a convolution and its two gradients.
 pub(crate) trait Algorithm: std::fmt::Debug + Send + Sync {
@@ -82,23 +84,24 @@ impl Algorithm for Convolution {
 
     fn weight_gradient(&self, input: &Signal, gradient: &Signal) -> [Vec<f32>; 2] {
         let rows = self.forward_rows();
-        let sum_group = |tiles: &[(usize, std::ops::Range<usize>)]| {
-            let mut matrix = Product::zeros(rows.depth(), rows.width());
+        let frame_multiple = rows.sliding().row_multiple() * rows.frames;
+        let sum_group = |tiles: &[(usize, Range<usize>)]| {
+            let mut matrix = rows.sliding().weight_gradient();
             let mut biases = Vec::with_capacity(tiles.len());
             for (clip, frames) in tiles {
-                let (first, count) =
-                    (frames.start / rows.frames, frames.len().div_ceil(rows.frames));
-                let gradient =
-                    gradient.read_padded(*clip, frames.start as isize, count * rows.frames);
-                rows.read(input, *clip, first, count, |windows| {
-                    matrix.add_once(windows.transposed(), Matrix::new(&gradient, rows.width()))
-                });
+                let covering = rows.covering(frames);
+                let gradient = gradient.read_padded(
+                    *clip,
+                    frames.start as isize,
+                    covering.len() * rows.frames,
+                );
+                matrix.add(&rows.read(input, *clip, &covering), &gradient);
                 biases.push(Sums::of(&gradient, self.outputs));
             }
-            (matrix.values().to_vec(), Sums::total(&biases))
+            (matrix.total(), Sums::total(&biases))
         };
         let (matrices, biases): (Vec<_>, Vec<_>) =
-            gradient.dims.map_groups(1, sum_group).into_iter().unzip();
+            gradient.dims.map_groups(1, frame_multiple, sum_group).into_iter().unzip();
 
         let mut total = vec![0.0; rows.depth() * rows.width()];
         matrices.iter().for_each(|matrix| add_scaled(&mut total, 1.0, matrix));
@@ -152,13 +155,7 @@ struct Rows {
 impl Rows {
     /// The folding with the fewest vector operations per result frame.
     fn cheapest(folded: impl Fn(usize) -> Self) -> Self {
-        let lanes = lanes();
-        let cost = |rows: &Self| {
-            let vectors = rows.width().div_ceil(lanes);
-            // A panel of one vector is bound by its loads.
-            let cycles = if vectors == 1 { 1.4 } else { vectors as f64 };
-            cycles * rows.window as f64 / rows.frames as f64
-        };
+        let cost = |rows: &Self| rows.sliding().cost() / rows.frames as f64;
         let folds = (2..=16).filter(|fold| TILE_FRAME_MULTIPLE.is_multiple_of(*fold)).map(&folded);
         folds.fold(folded(1), |best, rows| if cost(&rows) < cost(&best) { rows } else { best })
     }
@@ -171,6 +168,10 @@ impl Rows {
         self.frames * self.channels[1]
     }
 
+    fn sliding(self) -> Sliding {
+        Sliding::new(self.hop * self.channels[0], self.depth(), self.width())
+    }
+
     /// The index in the matrix that takes a (frame, channel) of the source to one of the result.
     fn entry(self, source: [usize; 2], result: [usize; 2]) -> usize {
         (source[0] * self.channels[0] + source[1]) * self.width()
@@ -178,17 +179,17 @@ impl Rows {
             + result[1]
     }
 
-    fn read(
-        self,
-        source: &Signal,
-        clip: usize,
-        first: usize,
-        count: usize,
-        with: impl FnOnce(Matrix),
-    ) {
-        let start = self.start + (first * self.hop) as isize;
-        let values = source.read_padded(clip, start, (count - 1) * self.hop + self.window);
-        with(Matrix::windows(&values, count, self.depth(), self.hop * self.channels[0]));
+    /// The rows of a product that yields these frames, and perhaps a few more.
+    fn covering(self, frames: &Range<usize>) -> Range<usize> {
+        let first = frames.start / self.frames;
+        let count = frames.end.div_ceil(self.frames) - first;
+        first..first + count.next_multiple_of(self.sliding().row_multiple())
+    }
+
+    /// The source frames under these rows.
+    fn read<'a>(self, source: &Signal<'a>, clip: usize, rows: &Range<usize>) -> Tile<'a> {
+        let start = self.start + (rows.start * self.hop) as isize;
+        source.read_padded(clip, start, (rows.len() - 1) * self.hop + self.window)
     }
 
     fn multiply<'a>(
@@ -198,15 +199,12 @@ impl Rows {
         bias: &[f32],
         dims: Dims,
     ) -> Signal<'a> {
-        let packed = Packed::new(Matrix::new(matrix, self.width()));
-        let bias = bias.to_vec();
+        let weights = self.sliding().weights(matrix, bias);
         Signal::computed(dims, move |clip, frames| {
-            let first = frames.start / self.frames;
-            let count = frames.end.div_ceil(self.frames) - first;
-            let mut product = Product::filled(count, self.width(), &bias);
-            self.read(source, clip, first, count, |windows| product.add(windows, &packed));
-            let skipped = (frames.start - first * self.frames) * dims.channels;
-            product.into_values().narrowed(skipped..skipped + frames.len() * dims.channels)
+            let rows = self.covering(&frames);
+            let skipped = (frames.start - rows.start * self.frames) * dims.channels;
+            let values = weights.times(&self.read(source, clip, &rows), rows.len());
+            values.narrowed(skipped..skipped + frames.len() * dims.channels)
         })
     }
 }

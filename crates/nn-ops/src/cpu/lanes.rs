@@ -3,13 +3,21 @@
 
 use darboost_dsp_kernels::vectorized;
 
-use super::Matrix;
+use super::{Matrix, Scratch};
 
 /// Where several matrices of one size lie in a buffer.
 pub(super) struct Planes<'a> {
     pub(super) values: &'a mut [f32],
     pub(super) plane_stride: usize,
     pub(super) row_stride: usize,
+}
+
+impl Planes<'_> {
+    /// Room for `len` values and at least one more cache line. An odd count of lines keeps the planes from
+    /// competing for the same sets.
+    pub(super) fn stride_for(len: usize) -> usize {
+        len.next_multiple_of(2 * Scratch::CACHE_LINE) + Scratch::CACHE_LINE
+    }
 }
 
 /// Sets each entry of the `outputs` to `map` of that entry of the `inputs`.

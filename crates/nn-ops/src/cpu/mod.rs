@@ -15,6 +15,7 @@ mod product;
 mod resident;
 pub(crate) mod rows;
 mod signal;
+mod sliding;
 mod upcoming;
 mod winograd;
 

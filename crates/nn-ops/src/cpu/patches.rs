@@ -70,12 +70,8 @@ impl Algorithm for Patches {
             Dims { channels: output_rows * conv.outputs, ..input.dims },
             move |clip, frames| {
                 let positions = frames.len() * output_rows;
-                let mut product = Product::stale(positions, conv.outputs);
-                product.set(
-                    Matrix::new(&conv.read(input, clip, &frames), positions).transposed(),
-                    &packed,
-                );
-                product.into_values()
+                let patches = conv.read(input, clip, &frames);
+                Product::of(Matrix::new(&patches, positions).transposed(), &packed).into_values()
             },
         )
     }
@@ -98,9 +94,8 @@ impl Algorithm for Patches {
             let end = gradient.dims.frames.min(frames.end + 1);
             for start in (frames.start.saturating_sub(1)..end).step_by(piece_frames) {
                 let piece = start..end.min(start + piece_frames);
-                let mut product = Product::stale(piece.len() * output_rows, taps);
-                product
-                    .set(Matrix::new(&gradient.read(clip, piece.clone()), conv.outputs), &packed);
+                let gradient = gradient.read(clip, piece.clone());
+                let product = Product::of(Matrix::new(&gradient, conv.outputs), &packed);
                 for (frame, patches) in piece.zip(product.values().chunks_exact(output_rows * taps))
                 {
                     for tap in (0..taps)
@@ -123,7 +118,7 @@ impl Algorithm for Patches {
 
     fn weight_gradient(&self, input: &Signal, gradient: &Signal) -> [Vec<f32>; 2] {
         let (columns, output_rows) = (self.taps() + 1, gradient.dims.channels / self.outputs);
-        let parts = gradient.dims.map_groups(output_rows, |tiles| {
+        let parts = gradient.dims.map_groups(output_rows, 1, |tiles| {
             let mut sum = Product::zeros(self.outputs, columns);
             for (clip, frames) in tiles {
                 let patches = self.read(input, *clip, frames);

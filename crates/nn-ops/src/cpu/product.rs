@@ -16,8 +16,6 @@ use super::upcoming::{Upcoming, prefetch};
 const MAX_LANES: usize = 16;
 /// Rows of a panel that stay in the first-level cache together.
 const DEPTH_BLOCK: usize = 256;
-/// The height of the tile for short left operands, such as a batch of 8 states.
-const SHORT_ROWS: usize = 4;
 /// What memory can deliver in the time of one vector's multiply-add.
 const FETCHED_BYTES: usize = 3;
 
@@ -113,7 +111,13 @@ impl Product {
         Self { values: Scratch::zeros(rows * columns + MAX_LANES), rows, columns }
     }
 
-    /// For [`Self::set`] to write.
+    pub(super) fn of(left: Matrix, right: &Packed) -> Self {
+        let mut product = Self::stale(left.rows, right.columns);
+        product.set(left, right);
+        product
+    }
+
+    /// Each value must be written before it is read.
     pub(super) fn stale(rows: usize, columns: usize) -> Self {
         Self { values: Scratch::stale(rows * columns + MAX_LANES), rows, columns }
     }
@@ -152,6 +156,10 @@ impl Product {
         &self.values[..self.rows * self.columns]
     }
 
+    pub(super) fn values_mut(&mut self) -> &mut [f32] {
+        &mut self.values[..self.rows * self.columns]
+    }
+
     pub(super) fn into_values(self) -> Scratch {
         self.values.narrowed(0..self.rows * self.columns)
     }
@@ -161,9 +169,7 @@ impl Matrix<'_> {
     /// `self * right`, on this thread. If `right` is transposed and has one short side, this is
     /// half as fast again as `gemm`.
     pub(crate) fn times_thin(self, right: Matrix) -> Vec<f32> {
-        let mut product = Product::stale(self.rows, right.columns);
-        product.set(self, &Packed::new(right));
-        product.values().to_vec()
+        Product::of(self, &Packed::new(right)).values().to_vec()
     }
 }
 
@@ -235,7 +241,7 @@ impl WithSimd for Multiply<'_> {
                     (2, true) if suits(8) => tiles.add::<S, 8, 2>(simd),
                     (2, true) if suits(10) => tiles.add::<S, 10, 2>(simd),
                     (2, _) if suits(6) => tiles.add::<S, 6, 2>(simd),
-                    (2, _) => tiles.add::<S, SHORT_ROWS, 2>(simd),
+                    (2, _) => tiles.add::<S, 4, 2>(simd),
                     _ => tiles.add::<S, 8, 1>(simd),
                 }
             }

@@ -41,8 +41,7 @@ impl Resident {
         }
         let multiply = |(strip, rows): &mut (&Packed, Vec<&mut [f32]>)| {
             let columns = rows[0].len();
-            let mut product = Product::stale(left.rows, columns);
-            product.set(left, strip);
+            let product = Product::of(left, strip);
             vectorized!(for (row, terms) in
                 rows.iter_mut().zip(product.values().chunks_exact(columns))
             {

@@ -78,13 +78,14 @@ impl Dims {
     }
 
     /// Maps runs of tiles whose frames have `rows` rows. Each run needs a large accumulator of its
-    /// own, so small inputs get few.
+    /// own, so small inputs get few. Only a clip's last tile is not a multiple of `frame_multiple`.
     pub(super) fn map_groups<R: Send>(
         self,
         rows: usize,
+        frame_multiple: usize,
         group: impl Fn(&[(usize, Range<usize>)]) -> R + Sync + Send,
     ) -> Vec<R> {
-        let tiles = self.tiles(self.tile_frames());
+        let tiles = self.tiles(self.tile_frames().next_multiple_of(frame_multiple));
         let groups = (self.clips * self.frames * rows / 4096).next_power_of_two().clamp(2, 32);
         tiles.par_chunks(tiles.len().div_ceil(groups)).map(group).collect()
     }

@@ -112,7 +112,7 @@ impl Algorithm for ThreeTap {
             (sums.map(|sum| sum.values().to_vec()), Sums::of(&bias, self.outputs))
         };
         let (parts, biases): (Vec<_>, Vec<_>) =
-            gradient.dims.map_groups(layout.output_rows, sum_group).into_iter().unzip();
+            gradient.dims.map_groups(layout.output_rows, GROUP, sum_group).into_iter().unzip();
 
         let len = layout.depth() * columns;
         let mut taps = [(); 3].map(|()| vec![0.0; len]);
@@ -243,9 +243,7 @@ impl Layout {
     }
 
     fn points(self, channels: usize, rows: usize, padding: usize) -> Points {
-        // The odd cache line keeps the six points from competing for the same sets, and lets a
-        // window run past the last row.
-        let stride = ((self.batch * self.pitch + padding) * channels).next_multiple_of(32) + 16;
+        let stride = Planes::stride_for((self.batch * self.pitch + padding) * channels);
         let mut values = Scratch::stale(POINTS * stride);
         for point in values.chunks_exact_mut(stride).filter(|_| rows < self.pitch) {
             point[..padding * channels].fill(0.0);

@@ -148,10 +148,10 @@ fn interleave<'a>(dims: Dims, waveforms: &'a [Host]) -> Signal<'a> {
         return Signal::stored(dims, only);
     }
     Signal::computed(dims, move |clip, frames| {
-        let span = Dims { channels: 1, ..dims }.span(clip, &frames);
         let mut planar = Scratch::stale(frames.len() * dims.channels);
         for (plane, waveform) in planar.chunks_exact_mut(frames.len()).zip(waveforms) {
-            plane.copy_from_slice(&waveform[span.clone()]);
+            let waveform = Signal::stored(Dims { channels: 1, ..dims }, waveform);
+            plane.copy_from_slice(&waveform.read(clip, frames.clone()));
         }
         let mut values = Scratch::stale(planar.len());
         Matrix::new(&planar, frames.len()).transpose_into(&mut values, dims.channels);
