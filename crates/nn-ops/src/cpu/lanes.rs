@@ -121,20 +121,23 @@ impl Matrix<'_> {
             }
             return;
         }
-        // The last block of either side overlaps its neighbour.
-        let starts = |len: usize| (0..len.div_ceil(4)).map(move |block| (4 * block).min(len - 4));
         let (source, target) = (values.as_ptr(), target.as_mut_ptr());
-        for top in starts(rows) {
-            for left in starts(columns) {
-                // SAFETY: the block lies in the matrix, and the assertion covers the target.
-                unsafe {
-                    let read = |row| source.add((top + row) * self.row_stride + left);
-                    let block = std::array::from_fn(|row| read(row).cast::<[f32; 4]>().read());
-                    for (row, values) in transpose(block).into_iter().enumerate() {
-                        target
-                            .add((left + row) * row_stride + top)
-                            .cast::<[f32; 4]>()
-                            .write(values);
+        // A band of rows fills whole cache lines of the target. The last block of either side
+        // overlaps its neighbour.
+        for band in (0..rows).step_by(Scratch::CACHE_LINE) {
+            let blocks = (rows - band).min(Scratch::CACHE_LINE).div_ceil(4);
+            for left in (0..columns.div_ceil(4)).map(|block| (4 * block).min(columns - 4)) {
+                for top in (0..blocks).map(|block| (band + 4 * block).min(rows - 4)) {
+                    // SAFETY: the block lies in the matrix, and the assertion covers the target.
+                    unsafe {
+                        let read = |row| source.add((top + row) * self.row_stride + left);
+                        let block = std::array::from_fn(|row| read(row).cast::<[f32; 4]>().read());
+                        for (row, values) in transpose(block).into_iter().enumerate() {
+                            target
+                                .add((left + row) * row_stride + top)
+                                .cast::<[f32; 4]>()
+                                .write(values);
+                        }
                     }
                 }
             }
@@ -144,7 +147,7 @@ impl Matrix<'_> {
 
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-pub(super) fn transpose(rows: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
+fn transpose(rows: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
     let [mut a, mut b, mut c, mut d]: [std::arch::x86_64::__m128; 4] = pulp::cast(rows);
     // SAFETY: SSE is part of x86-64.
     unsafe { std::arch::x86_64::_MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d) };
@@ -153,6 +156,6 @@ pub(super) fn transpose(rows: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
 
 #[cfg(not(target_arch = "x86_64"))]
 #[inline(always)]
-pub(super) fn transpose(rows: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
+fn transpose(rows: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
     std::array::from_fn(|column| rows.map(|row| row[column]))
 }

@@ -9,8 +9,7 @@ use super::panels::Strip;
 use super::steps::{Method, Term};
 use super::tile::{TILE_ROWS, TILE_VECTORS};
 use super::{CACHE_LINE, MAX_DEPTH, prefetch};
-use crate::cpu::Matrix;
-use crate::cpu::lanes::transpose;
+use crate::cpu::{Matrix, Scratch};
 
 /// From one row of a [`Layout::Spread`] to the next. The excess keeps rows in different cache sets.
 pub(super) const SPREAD_ROW: usize = MAX_DEPTH + CACHE_LINE;
@@ -78,37 +77,17 @@ impl<'a, M: Method> Operand<'a, M> {
         if !self.transposed {
             return self.deal(terms, columns, depths, width, packed);
         }
-        let mut runs = [[0.0; SPREAD_ROW]; 4];
+        // As many columns at a time as fill a cache line of the panel.
+        let count = width.min(CACHE_LINE);
+        let mut runs = Scratch::stale(count * SPREAD_ROW);
         let panels = packed.chunks_exact_mut(width * depths.len());
         for (first, panel) in columns.step_by(width).zip(panels) {
-            for offset in (0..width).step_by(4) {
-                let count = width.min(4);
-                for (index, run) in runs[..count].iter_mut().enumerate() {
-                    self.sum_run(
-                        terms,
-                        first + offset + index,
-                        depths.start,
-                        &mut run[..depths.len()],
-                    );
+            for offset in (0..width).step_by(count) {
+                for (column, run) in (first + offset..).zip(runs.chunks_exact_mut(SPREAD_ROW)) {
+                    self.sum_run(terms, column, depths.start, &mut run[..depths.len()]);
                 }
-                let mut quads = panel.chunks_exact_mut(4 * width);
-                let sources = runs.each_ref().map(|run| run.as_chunks::<4>().0);
-                for (quad, rows) in (0..MAX_DEPTH / 4).zip(&mut quads) {
-                    let turned = transpose([
-                        sources[0][quad],
-                        sources[1][quad],
-                        sources[2][quad],
-                        sources[3][quad],
-                    ]);
-                    for (row, values) in turned.iter().enumerate() {
-                        rows[row * width + offset..][..count].copy_from_slice(&values[..count]);
-                    }
-                }
-                for depth in depths.len() / 4 * 4..depths.len() {
-                    for (index, run) in runs[..count].iter().enumerate() {
-                        panel[depth * width + offset + index] = run[depth];
-                    }
-                }
+                Matrix::windows(&runs, count, depths.len(), SPREAD_ROW)
+                    .transpose_into(&mut panel[offset..], width);
             }
         }
     }
@@ -169,7 +148,7 @@ impl<'a, M: Method> Operand<'a, M> {
         }
     }
 
-    /// What the matrix has from `start` on in one of a quarter's runs.
+    /// What the matrix has from `start` on in one of a quarter's runs, or zeros beyond its edges.
     #[inline(always)]
     fn run(&self, [down, across]: [usize; 2], run: usize, start: usize) -> &'a [f32] {
         let Matrix { values, rows, columns, row_stride, .. } = self.runs;
@@ -177,7 +156,7 @@ impl<'a, M: Method> Operand<'a, M> {
         let (row, column) = (down * self.quarter[0] + run, across * self.quarter[1] + start);
         match row < rows && column < columns {
             true => &values[row * row_stride + column..][..columns - column],
-            false => &[],
+            false => &[0.0; MAX_DEPTH],
         }
     }
 }

@@ -181,15 +181,20 @@ impl Flow {
     fn filters(self, direction: &[f32], gains: &[f32], width: usize) -> Vec<f32> {
         let taps = gains.len();
         let mut filters = Vec::with_capacity(direction.len());
+        let mut by_tap = vec![0.0; taps * width];
         for target in 0..width {
-            for tap in 0..taps {
-                let (first, step, tap) = match self {
-                    Self::Forward => (target * width * taps, taps, tap),
-                    Self::Backward => (target * taps, width * taps, taps - 1 - tap),
-                };
-                filters.extend(
-                    (0..width).map(|source| gains[tap] * direction[first + source * step + tap]),
-                );
+            let (first, step) = match self {
+                Self::Forward => (target * width * taps, taps),
+                Self::Backward => (target * taps, width * taps),
+            };
+            Matrix::windows(&direction[first..], width, taps, step)
+                .transpose_into(&mut by_tap, width);
+            let rows = by_tap.chunks_exact(width).zip(gains);
+            let push =
+                |(row, gain): (&[f32], &f32)| filters.extend(row.iter().map(|value| gain * value));
+            match self {
+                Self::Forward => rows.for_each(push),
+                Self::Backward => rows.rev().for_each(push),
             }
         }
         filters

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::Precision;
-use crate::cpu::{Matrix, Multiplier, concat_in_parallel};
+use crate::cpu::{Matrix, Multiplier, Scratch, concat_in_parallel};
 
 /// Filters as rows that line up with windows.
 pub(super) struct Filters {
@@ -28,11 +28,8 @@ impl Filters {
 pub(super) fn transpose_each(values: &[f32], rows: usize, columns: usize) -> Vec<f32> {
     let len = rows * columns;
     let transpose = |index: usize| {
-        let matrix = &values[index * len..][..len];
-        let mut transposed = Vec::with_capacity(len);
-        for column in 0..columns {
-            transposed.extend(matrix.chunks_exact(columns).map(|row| row[column]));
-        }
+        let mut transposed = Scratch::stale(len);
+        Matrix::new(&values[index * len..][..len], columns).transpose_into(&mut transposed, rows);
         (transposed, ())
     };
     concat_in_parallel(&vec![len; values.len() / len], transpose).0
