@@ -25,14 +25,13 @@ impl Patches {
         3 * self.kernel_rows
     }
 
-    /// How many more rows the output has than the input.
-    fn extra_rows(self) -> usize {
-        2 * self.row_padding + 1 - self.kernel_rows
+    fn output_rows(self, input_rows: usize) -> usize {
+        input_rows + 2 * self.row_padding + 1 - self.kernel_rows
     }
 
     /// The input rows that a tap reads, and the output row of the first.
     fn reach(self, tap: usize, input_rows: usize) -> (Range<usize>, usize) {
-        let (kernel_row, output_rows) = (tap / 3, input_rows + self.extra_rows());
+        let (kernel_row, output_rows) = (tap / 3, self.output_rows(input_rows));
         let first_input = kernel_row.saturating_sub(self.row_padding);
         let first_output = self.row_padding.saturating_sub(kernel_row);
         (first_input..input_rows.min(first_input + output_rows - first_output), first_output)
@@ -41,7 +40,7 @@ impl Patches {
     /// For each tap, the value under every output position; then ones, which meet the bias.
     fn read(self, input: &Signal, clip: usize, frames: &Range<usize>) -> Scratch {
         let (input_rows, output_rows) =
-            (input.dims.channels, input.dims.channels + self.extra_rows());
+            (input.dims.channels, self.output_rows(input.dims.channels));
         let values = input.read_padded(clip, frames.start as isize - 1, frames.len() + 2);
         let positions = frames.len() * output_rows;
         let mut patches = Scratch::zeros((self.taps() + 1) * positions);
@@ -65,7 +64,7 @@ impl Algorithm for Patches {
         let packed = Packed::new(
             Matrix::new(&Vec::from_iter(filters.copied()), conv.taps() + 1).transposed(),
         );
-        let output_rows = input.dims.channels + conv.extra_rows();
+        let output_rows = conv.output_rows(input.dims.channels);
         Signal::computed(
             Dims { channels: output_rows * conv.outputs, ..input.dims },
             move |clip, frames| {
@@ -86,7 +85,7 @@ impl Algorithm for Patches {
         let (conv, taps) = (*self, self.taps());
         let packed = Packed::new(Matrix::new(weight, taps));
         let output_rows = gradient.dims.channels / conv.outputs;
-        let input_rows = output_rows - conv.extra_rows();
+        let input_rows = output_rows + conv.kernel_rows - 1 - 2 * conv.row_padding;
         let piece_frames = gradient.dims.tile_frames();
         Signal::computed(Dims { channels: input_rows, ..gradient.dims }, move |clip, frames| {
             let mut values = Scratch::zeros(frames.len() * input_rows);
