@@ -94,7 +94,7 @@ impl Parameters {
     ///
     /// On the CPU, transformers and the convolutions before them round the factors of their
     /// products under [`Precision::Bf16`], if [`Precision::cpu_has_bf16`]. While the set has no
-    /// trainable weight, they also keep packed copies of their weights. [`Self::load`] renews
+    /// trainable weight, they and GRUs keep packed copies of their weights. [`Self::load`] renews
     /// those, so change the weights in no other way.
     pub fn scoring(&self, precision: Precision) -> Scope<'_> {
         Scope { scoring: Some(precision), ..self.scope().frozen() }

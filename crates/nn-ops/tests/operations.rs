@@ -150,6 +150,20 @@ fn sinc_pool() {
     }
 }
 
+#[test]
+fn a_gru_that_only_scores_follows_loaded_weights() -> Result<(), Error> {
+    let [fixed, other] = [0, 1].map(|seed| Parameters::new(Seed::new(seed), &Device::Cpu));
+    let frames = Tensor::from_vec(Seed::new(2).normal(3 * 4 * 5), (3, 4, 5), &Device::Cpu)?;
+    let expected = Gru::new(5, 70, 2, &other.scope())?.forward(&frames)?;
+    let gru = Gru::new(5, 70, 2, &fixed.scoring(Precision::F32))?;
+    assert!(relative_error(&gru.forward(&frames)?, &expected)? > 0.1);
+    fixed.load(&other.tensors())?;
+    for _ in 0..2 {
+        assert_eq!(relative_error(&gru.forward(&frames)?, &expected)?, 0.0);
+    }
+    Ok(())
+}
+
 fn encoder(waveforms: usize, sizes: [[usize; 3]; 2], scope: &Scope) -> Encoder {
     let [first, second] =
         sizes.map(|[channels, kernel, stride]| ConvShape { channels, kernel, stride });

@@ -272,7 +272,6 @@ mod tests {
             let product = shape.weights(&weights, &bias).times(&values, rows).to_vec();
             let error =
                 relative_error(product, &left.times_plus(Matrix::new(&weights, width), &bias));
-            println!("{error:e}");
             assert!(error < 2e-6, "{error}");
 
             let mut sum = shape.weight_gradient();
@@ -281,7 +280,6 @@ mod tests {
                 sum.total(),
                 &left.transposed().times(Matrix::new(&gradient, width)),
             );
-            println!("{error:e}");
             assert!(error < 2e-6, "{error}");
         }
     }
