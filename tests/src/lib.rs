@@ -1,3 +1,5 @@
-//! End-to-end and conformance tests, and the miniature corpora that other crates test with.
+//! End-to-end and conformance tests, and the miniature corpora and the kills that other crates test with.
 
+#[cfg(unix)]
+pub mod kills;
 pub mod miniature;

@@ -8,12 +8,10 @@
 
 mod project;
 
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, Stdio};
 use std::time::Instant;
-use std::{env, fs, thread};
+use std::{env, fs};
 
-use darboost_dsp_kernels::Seed;
+use darboost_tests::kills::kill_fifty_times;
 use darboost_tests::miniature;
 
 use self::project::{OUT, Project, TINY_RAWNET2};
@@ -31,9 +29,7 @@ const RESULTS: [&str; 4] = [
     "evaluations/in-the-wild.csv",
     "evaluations/in-the-wild.json",
 ];
-const SIGKILL: i32 = 9;
 
-/// The moments differ from machine to machine, and any of them must do.
 #[test]
 fn fifty_kills_at_random_moments_change_no_result() {
     let project = Project::new();
@@ -60,27 +56,5 @@ fn fifty_kills_at_random_moments_change_no_result() {
     };
     let start = Instant::now();
     finish();
-    let longest_life = start.elapsed().mul_f32(0.7);
-
-    let mut lives = Seed::new(0).uniform(10_000).into_iter();
-    let mut n_kills = 0;
-    while n_kills < 50 {
-        let mut command = project.command(&grid);
-        command.process_group(0).stdout(Stdio::null()).stderr(Stdio::piped());
-        let mut child = command.spawn().unwrap();
-        thread::sleep(longest_life.mul_f32(lives.next().unwrap()));
-        // In turn with its trainer, as by a power cut, and alone.
-        if n_kills % 2 == 0 {
-            Command::new("sh").args(["-c", &format!("kill -9 -{}", child.id())]).output().unwrap();
-        }
-        child.kill().unwrap();
-        let output = child.wait_with_output().unwrap();
-        if output.status.signal() == Some(SIGKILL) {
-            n_kills += 1;
-        } else {
-            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-            finish();
-        }
-    }
-    finish();
+    kill_fifty_times(project.command(&grid), start.elapsed().mul_f32(0.7), finish).unwrap();
 }

@@ -1,14 +1,14 @@
 //! Kills, signals and stops at any moment of `train` and `evaluate`.
 
+use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 use std::time::Instant;
-use std::{fs, thread};
 
 use darboost_corpus::{Manifest, Split};
-use darboost_dsp_kernels::Seed;
 use darboost_experiment::{Config, RunFolder, Stop};
+use darboost_tests::kills::kill_fifty_times;
 use darboost_trainer::candle_core::Device;
 use darboost_trainer::indicatif::ProgressBar;
 use darboost_trainer::{Corruptions, Error, Journal, Model, Run, Saving, score_corrupted};
@@ -17,7 +17,6 @@ use crate::project::{MANIFEST, Project, tone, training};
 use crate::resume::{DARBOOST, assert_same_run};
 
 const SIGINT: i32 = 2;
-const SIGKILL: i32 = 9;
 /// This also makes a batch of scoring that small.
 const TWO_AT_A_TIME: &str = "training.micro_batch_size=2";
 
@@ -34,7 +33,6 @@ fn hidden_files(project: &Project, folder: &str) -> Vec<String> {
     names.filter(|name| name.starts_with('.') && name != ".lock").collect()
 }
 
-/// The moments differ from machine to machine, and any of them must do.
 #[test]
 fn fifty_kills_at_random_moments_change_no_result() {
     let project = Project::new();
@@ -43,29 +41,14 @@ fn fifty_kills_at_random_moments_change_no_result() {
     let start = Instant::now();
     project.train("whole", &arguments);
     let longest_life = start.elapsed() / 2;
-
-    let mut lives = Seed::new(0).uniform(10_000).into_iter();
-    let (mut n_kills, mut out) = (0, 0);
-    let finish = |out: usize| {
-        project.train(&out.to_string(), &arguments);
-        assert_same_run(&project, "whole", &out.to_string());
-        assert_eq!(hidden_files(&project, &out.to_string()), [""; 0]);
+    let finish = || {
+        project.train("killed", &arguments);
+        assert_same_run(&project, "whole", "killed");
+        assert_eq!(hidden_files(&project, "killed"), [""; 0]);
+        fs::remove_dir_all(project.path("killed")).unwrap();
     };
-    while n_kills < 50 {
-        let mut command = project.command(&training(&out.to_string(), &arguments));
-        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        thread::sleep(longest_life.mul_f32(lives.next().unwrap()));
-        child.kill().unwrap();
-        let output = child.wait_with_output().unwrap();
-        if output.status.signal() == Some(SIGKILL) {
-            n_kills += 1;
-        } else {
-            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-            finish(out);
-            out += 1;
-        }
-    }
-    finish(out);
+    let command = project.command(&training("killed", &arguments));
+    kill_fifty_times(command, longest_life, finish).unwrap();
 }
 
 #[test]
