@@ -30,8 +30,7 @@ pub(crate) fn file_rows(
     let matches = index.get_all(file.table.n_rows(), |row| file.id(row));
 
     let extension = Path::new(key.id(0)).extension().and_then(|it| it.to_str());
-    let respelled: LazyCell<HashMap<String, usize>, _> =
-        LazyCell::new(|| (0..key.table.n_rows()).map(|row| (plain_id(key.id(row)), row)).collect());
+    let respelled = LazyCell::new(|| rows_by_plain_id(key));
     let mut file_row_of = vec![None; key.table.n_rows()];
     for (row, key_row) in matches.into_iter().enumerate() {
         let id = || file.id(row).to_owned();
@@ -39,8 +38,7 @@ pub(crate) fn file_rows(
             Ids::Exact => None,
             Ids::AsFileNames => find_file_name(&index, file.id(row), extension),
         });
-        let Some(key_row) = key_row.or_else(|| respelled.get(&plain_id(file.id(row))).copied())
-        else {
+        let Some(key_row) = key_row.or_else(|| *respelled.get(&plain_id(file.id(row)))?) else {
             let example = key.id(0).to_owned();
             return Err(file.table.error(row, RowError::NotInKey { id: id(), example }));
         };
@@ -52,6 +50,15 @@ pub(crate) fn file_rows(
         }
     }
     Ok(file_row_of)
+}
+
+/// `None` stands for a spelling that several of the key's ids share, and that so names none.
+fn rows_by_plain_id(key: &Key) -> HashMap<String, Option<usize>> {
+    let mut rows = HashMap::default();
+    for row in 0..key.table.n_rows() {
+        rows.entry(plain_id(key.id(row))).and_modify(|it| *it = None).or_insert(Some(row));
+    }
+    rows
 }
 
 /// Finds the end of `path` that is an id, once it has the extension of the key's ids.

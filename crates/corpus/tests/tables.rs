@@ -95,6 +95,13 @@ fn accents_find_their_files_and_scores_in_either_unicode_form() {
 }
 
 #[test]
+fn a_spelling_that_fits_two_trials_names_neither() {
+    let (key, scores) = ("id,label\na/b,real\na\\b,fake\n", "./a/b 2\na/b 1\n");
+    let error = Folder::new().scores(scores, Some(key)).unwrap_err().to_string();
+    assert!(error.contains("`./a/b` is not in the key"), "{error}");
+}
+
+#[test]
 fn conditions_that_differ_in_letter_case_are_one() {
     let scores = "id,label,score,city\na,real,1,-\nb,fake,2,Évry\nc,fake,3,éVRY\n";
     let groups = Folder::new().scores(scores, None).unwrap().breakdown();

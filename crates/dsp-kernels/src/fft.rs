@@ -279,10 +279,19 @@ impl<S: Zip, const INVERSE: bool> Passes<S, INVERSE> {
         let simd = self.0;
         for point in 1..4 {
             let ([cos, sin], x, y) = (factors[point - 1], re[point], im[point]);
-            re[point] = simd.mul_add_f32s(x, cos, simd.neg_f32s(simd.mul_f32s(y, sin)));
-            im[point] = simd.mul_add_f32s(x, sin, simd.mul_f32s(y, cos));
+            re[point] = self.mul_add(x, cos, simd.neg_f32s(simd.mul_f32s(y, sin)));
+            im[point] = self.mul_add(x, sin, simd.mul_f32s(y, cos));
         }
         [re, im]
+    }
+
+    /// Fused only on the wide vectors, which have the instruction. Elsewhere that is a call a lane.
+    #[inline(always)]
+    fn mul_add(self, a: S::f32s, b: S::f32s, c: S::f32s) -> S::f32s {
+        if S::F32_LANES > 4 {
+            return self.0.mul_add_f32s(a, b, c);
+        }
+        self.0.add_f32s(self.0.mul_f32s(a, b), c)
     }
 
     /// Takes a lane from each vector in turn, or with `INVERSE` undoes that.

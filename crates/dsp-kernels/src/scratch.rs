@@ -47,8 +47,9 @@ impl Scratch {
         scratch
     }
 
-    /// `pattern` over and over, cut to `len`.
+    /// `pattern` over and over, cut to `len`. An empty pattern gives zeros.
     pub fn repeating(pattern: &[f32], len: usize) -> Self {
+        let pattern = if pattern.is_empty() { &[0.0] } else { pattern };
         let mut scratch = Self::stale(len);
         let mut filled = pattern.len().min(len);
         scratch[..filled].copy_from_slice(&pattern[..filled]);

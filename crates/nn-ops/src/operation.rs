@@ -25,6 +25,11 @@ pub trait Operation: Send + Sync + Sized + 'static {
     /// Every tensor that the result can be differentiated by.
     fn inputs(&self) -> Vec<&Tensor>;
 
+    /// Whether a backward pass can reach it.
+    fn is_tracked(&self) -> bool {
+        self.inputs().iter().any(|input| input.track_op())
+    }
+
     /// The definition, in stock operations.
     fn plain(&self) -> Result<Tensor>;
 

@@ -122,7 +122,7 @@ impl Operation for Call {
         let mut from_input = Host::new(maps[0].tensors()[1])?.repeat(clips * frames);
         packed[0].add_product(Matrix::new(&input, maps[0].inputs()), &mut from_input);
 
-        let tracked = self.inputs().iter().any(|input| input.track_op());
+        let tracked = self.is_tracked();
         let mut from_state = vec![0.0; if tracked { from_input.len() } else { 0 }];
         let mut values = vec![0.0; clips * frames * width];
         let mut states = vec![0.0; clips * width];

@@ -182,7 +182,7 @@ impl Operation for Call {
         let dims = Dims::of(&self.input)?;
         let (input, entry) = (Host::new(&self.input)?, Host::new(&self.entry)?);
         let (input, entry) = (Signal::stored(dims, &input), Signal::stored(dims, &entry));
-        let tracked = self.inputs().iter().any(|input| input.track_op());
+        let tracked = self.is_tracked();
 
         let convolved = conv1.over(&entry)?;
         let hidden = if conv1.inputs > 1 && (tracked || self.mode == Mode::Train) {

@@ -1,6 +1,7 @@
 //! Every kernel against its plain form, on shapes that nobody chose.
 
 use candle_core::{Device, Tensor};
+use darboost_dsp_kernels::Scratch;
 use darboost_fuzz::{Random, cases};
 use darboost_nn_ops::check::Case;
 use darboost_nn_ops::*;
@@ -10,11 +11,18 @@ use crate::{MODES, input};
 /// With fewer values under a norm, their variance can be so small that rounding decides the result.
 const NORMED: usize = 6;
 
+/// A kernel that reads a reused buffer before writing it then gives NaN, in a release build too.
+fn spoil_spare_buffers() {
+    drop([(); 32].map(|()| Scratch::repeating(&[f32::NAN], 1 << 15)));
+}
+
 #[track_caller]
 fn agree(
     sizes: impl std::fmt::Debug,
     function: impl Fn(&Scope) -> Result<Tensor, Error> + Send + Sync + 'static,
 ) {
+    spoil_spare_buffers();
+    rayon::broadcast(|_| spoil_spare_buffers());
     let outcome = Case::new("", function).with_kinks().run(&Device::Cpu).unwrap();
     assert!(outcome.passed(), "{sizes:?}: {:#?}", outcome.report.beyond(1e-4));
 }

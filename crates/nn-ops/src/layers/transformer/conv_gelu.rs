@@ -8,7 +8,7 @@ use candle_core::{D, Result, Tensor};
 use super::LayerNorm;
 use super::channel_norm::ChannelNorm;
 use super::gelu::{gelu, gelu_slope};
-use super::kept::{Kept, is_tracked};
+use super::kept::Kept;
 use super::taps::{Filters, padded, transpose_each};
 use crate::cpu::{Matrix, rows};
 use crate::derived::Derived;
@@ -198,7 +198,7 @@ impl Operation for Call {
             Ok(Filters::new(self.filters()?, if inputs == 1 { Precision::F32 } else { precision }))
         })?;
         let mut values = vec![0.0; self.batch * self.frames * channels];
-        let mut saved = is_tracked(self).then(Vec::new);
+        let mut saved = self.is_tracked().then(Vec::new);
         for (output, clip) in
             values.chunks_mut(self.frames * channels).zip(input.chunks(input.len() / self.batch))
         {

@@ -28,8 +28,3 @@ impl<T> Kept<T> {
         }
     }
 }
-
-/// Whether a backward pass can reach the operation.
-pub(super) fn is_tracked(operation: &impl Operation) -> bool {
-    operation.inputs().iter().any(|input| input.track_op())
-}

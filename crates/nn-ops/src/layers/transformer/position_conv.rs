@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::check_parts;
 use super::gelu::{gelu, gelu_slope};
-use super::kept::{Kept, is_tracked};
+use super::kept::Kept;
 use super::taps::{Filters, transpose_each};
 use crate::cpu::{Matrix, PerChannel, concat_in_parallel, rows};
 use crate::derived::Derived;
@@ -231,7 +231,7 @@ impl Operation for Call {
         })?;
         let mut values = Host::new(&self.layer.bias)?.repeat(input.len() / self.layer.width);
         self.add_filtered(&input, &self.gains(&norms)?, Flow::Forward, &mut values)?;
-        let saved = is_tracked(self).then(|| Saved { convolved: rows::copy(&values), norms });
+        let saved = self.is_tracked().then(|| Saved { convolved: rows::copy(&values), norms });
         rows::map_with(
             &mut values,
             &input,

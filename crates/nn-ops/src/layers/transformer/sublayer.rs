@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use candle_core::{Result, Tensor};
 
-use super::kept::{Kept, is_tracked};
+use super::kept::Kept;
 use super::{LayerNorm, NormPlacement, TransformerConfig};
 use crate::cpu::rows;
 use crate::{Error, Forward, Gradients, Host, Operation, Pass, Scope};
@@ -138,7 +138,7 @@ impl<B: Branch> Operation for Call<B> {
         let input = &*Host::new(&self.input)?;
         let entry = self.entry(input)?;
         let entry = entry.as_deref().unwrap_or(input);
-        let (mut sum, branch) = self.branch.kernel(entry, self.branch_pass, is_tracked(self))?;
+        let (mut sum, branch) = self.branch.kernel(entry, self.branch_pass, self.is_tracked())?;
         self.drop_out(&mut sum)?;
         self.add_shortcut(&mut sum, input);
         let (values, sum) = match self.residual.placement {
