@@ -33,7 +33,7 @@ pub(crate) struct Group<'a> {
     pub(crate) entries: Vec<Entry<'a>>,
 }
 
-/// The results of one task on the same trials. Those that lack audio never join those that do not.
+/// The results of one task on the same trials. Incomplete or trimmed ones stand apart.
 pub(crate) struct Comparison<'a> {
     /// Any one of them, for what they share.
     pub(crate) sample: Entry<'a>,

@@ -142,7 +142,7 @@ impl Run {
 }
 
 impl CorpusResult {
-    /// Which trials of the corpus the figures are for, and whether any are missing.
+    /// Which trials of the corpus the figures are for, and whether any are missing or trimmed.
     pub(crate) fn scope(&self) -> String {
         let split = &self.split;
         let trials = match &self.evaluation.subset {
@@ -150,12 +150,14 @@ impl CorpusResult {
             Some(subset) => format!("{split} split, subset {subset}"),
             None => format!("{split} split"),
         };
-        trials + self.comparability()
+        trials + &self.comparability()
     }
 
-    /// What follows the name of trials of which some lack their audio.
-    pub(crate) fn comparability(&self) -> &'static str {
-        if self.evaluation.not_comparable.is_some() { " (not comparable)" } else { "" }
+    /// What follows the name of trials that are trimmed, or of which some lack their audio.
+    pub(crate) fn comparability(&self) -> String {
+        let trimmed = self.evaluation.trim_silence_db.map(|_| " (silence trimmed)");
+        let incomplete = self.evaluation.not_comparable.as_ref().map(|_| " (not comparable)");
+        trimmed.into_iter().chain(incomplete).collect()
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{CorpusResult, Report, Run};
 
 type Column = (&'static str, fn(&Run, &CorpusResult) -> String);
 
-const COLUMNS: [Column; 23] = [
+const COLUMNS: [Column; 24] = [
     ("backbone", |run, _| as_text(&run.backbone)),
     ("augmentation", |run, _| as_text(&run.augmentation)),
     ("seed", |run, _| run.seed.to_string()),
@@ -32,6 +32,7 @@ const COLUMNS: [Column; 23] = [
     ("revision", |run, _| as_text(&run.revision)),
     ("device", |run, _| as_text(&run.device)),
     ("collapsed", |run, _| run.collapsed.map(|it| it.to_string()).unwrap_or_default()),
+    ("trim_silence_db", |_, result| optional_number(result.evaluation.trim_silence_db)),
 ];
 
 impl Report {

@@ -77,7 +77,10 @@ fn collapsed_runs(group: &Group) -> String {
 
 fn caveats(comparison: &Comparison) -> Vec<String> {
     let reasons = comparison.entries().flat_map(|entry| &entry.result.evaluation.not_comparable);
-    let mut caveats = distinct(reasons.map(|reason| {
+    let ranges_db =
+        comparison.entries().filter_map(|entry| entry.result.evaluation.trim_silence_db);
+    let trimming = ranges_db.map(|it| format!("silent ends were trimmed, at {it} dB"));
+    let mut caveats = distinct(reasons.cloned().chain(trimming).map(|reason| {
         format!("Not comparable with published figures: {}.", reason.trim_end_matches('.'))
     }));
     if comparison.sample.result.corpus.synthetic {

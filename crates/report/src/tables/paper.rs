@@ -61,14 +61,13 @@ struct Matched<'a> {
 }
 
 impl<'a> Matched<'a> {
-    /// Of several, it takes the first that has all its audio.
+    /// Of several, it takes the first that has all its audio, untrimmed.
     fn new(column: &'a Column, comparisons: &'a [Comparison<'a>]) -> Self {
         let candidates = comparisons.iter().filter(|comparison| {
             comparison.sample.result.corpus.name == column.corpus
                 && comparison.groups.iter().any(|group| group.backbone == column.detector)
         });
-        let comparison =
-            candidates.min_by_key(|it| it.sample.result.evaluation.not_comparable.is_some());
+        let comparison = candidates.min_by_key(|it| !it.sample.result.comparability().is_empty());
         Self { column, comparison }
     }
 

@@ -151,6 +151,17 @@ fn results_that_lack_audio_are_marked_and_never_averaged_with_others() {
 }
 
 #[test]
+fn trimmed_results_are_marked_and_never_averaged_with_others() {
+    let mut runs = vec![run("none", 1, 0.1), run("none", 2, 0.3)];
+    runs[1].results[0].evaluation.trim_silence_db = Some(40.0);
+    let (markdown, rows) = written(&report(runs));
+    let marked = headings(&markdown).into_iter().map(|it| it.ends_with("(silence trimmed)"));
+    assert_eq!(Vec::from_iter(marked), [false, false, true, true]);
+    assert!(markdown.contains("trimmed, at 40 dB") && !markdown.contains("20.00"));
+    assert_eq!([&rows[0]["trim_silence_db"], &rows[1]["trim_silence_db"]], ["", "40"]);
+}
+
+#[test]
 fn with_no_run_the_absent_corpora_are_still_named() {
     let absent =
         vec![AbsentCorpus { name: "songs".into(), source: "_it_ at a.org/all_songs".into() }];
