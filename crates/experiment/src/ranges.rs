@@ -6,6 +6,8 @@ use std::ops::RangeInclusive;
 use crate::{ClassWeights, Config};
 
 const MAX_EPOCHS: usize = 1_000_000;
+/// 1 GiB of audio, of which a step needs many times as much.
+const MAX_BATCH_SAMPLES: usize = 1 << 28;
 const MAX_CLASS_WEIGHT: f64 = 1e6;
 
 /// A config value outside its range.
@@ -55,6 +57,16 @@ impl Config {
             within("training.patience", patience, 1..=MAX_EPOCHS)?;
         }
         Ok(())
+    }
+
+    /// Checks what only training needs: that a batch is not absurdly large as a whole.
+    ///
+    /// # Errors
+    ///
+    /// A batch has more than 2²⁸ samples.
+    pub fn validate_batch(&self) -> Result<(), OutOfRange> {
+        let samples = self.training.batch_size.saturating_mul(self.data.clip_samples);
+        within("training.batch_size times data.clip_samples", samples, 1..=MAX_BATCH_SAMPLES)
     }
 }
 

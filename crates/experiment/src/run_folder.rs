@@ -85,6 +85,12 @@ impl RunFolder {
         self.dir.join("train.log")
     }
 
+    /// The first `superseded/N/` that holds no result: where one that is being replaced goes.
+    pub fn next_superseded(&self) -> Self {
+        let place = |number: usize| Self::new(self.dir.join("superseded").join(number.to_string()));
+        place(1 + (1..).take_while(|&number| place(number).is_finished()).count())
+    }
+
     /// Whether the run reached its end, under whichever config it was started with.
     pub fn is_finished(&self) -> bool {
         self.metrics().is_file()

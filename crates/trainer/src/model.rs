@@ -1,6 +1,7 @@
 //! A detector and its augmenter: in memory here, and as a file in the modules below.
 
 pub(crate) mod archive;
+mod audio_digest;
 mod card;
 mod file;
 mod import;

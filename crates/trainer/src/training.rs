@@ -11,6 +11,7 @@ mod selection;
 mod stage;
 mod start;
 mod step;
+mod superseded;
 mod tally;
 
 pub(crate) use learner::Learner;

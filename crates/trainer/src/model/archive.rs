@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
@@ -62,6 +62,10 @@ impl<H: Header> Archive<H> {
     }
 
     pub(crate) fn open(path: &Path) -> Result<Self> {
+        // Opening a pipe would wait for a writer.
+        if !fs::metadata(path).map_err(Error::io(path))?.is_file() {
+            return Err(Self::invalid("it is not a regular file").at(path));
+        }
         let file = File::open(path).map_err(Error::io(path))?;
         let (layout, data_offset) = Self::read_layout(&file).map_err(|cause| cause.at(path))?;
         let header = Self::read_header(&layout).map_err(|cause| cause.at(path))?;

@@ -7,11 +7,14 @@ use std::path::Path;
 use darboost_corpus::{Label, Manifest, Scope, Split, Trial, portable_ids};
 use serde::{Deserialize, Serialize};
 
+use super::audio_digest::audio_digest;
 use crate::Recipe;
 use crate::splits::{Splits, count};
 
 /// Enough of a digest to tell two apart in a message.
 const SHOWN_DIGITS: usize = 8;
+/// The splits that have a say in the weights.
+const WEIGHT_SPLITS: [Split; 2] = [Split::Train, Split::Dev];
 
 /// What a run trains, and from what.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,6 +72,10 @@ pub struct SplitRecord {
     /// If ids are absolute paths, the hash without the folder that they share.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub portable_digest: Option<String>,
+    /// A BLAKE3 hash of the size and three blocks of each recording. It is absent from earlier
+    /// files, and if a recording cannot be read: then the audio is not compared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audio_digest: Option<String>,
     /// The number of further trials that were left out for want of audio.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub n_missing: usize,
@@ -81,6 +88,20 @@ impl Provenance {
     /// Why what was computed under `self` is not the start of a run under `wanted`, a line each.
     /// The eval split affects no weight, and so is not compared.
     pub(crate) fn conflicts(&self, wanted: &Self) -> Vec<String> {
+        let mut conflicts = self.conflicts_apart_from_audio(wanted);
+        for split in WEIGHT_SPLITS.map(|split| split.to_string()) {
+            if let [Some(old), Some(new)] =
+                [self, wanted].map(|side| side.sources.corpus.splits.get(&split))
+                && old.has_trials_of(new)
+                && old.has_other_audio_than(new)
+            {
+                conflicts.push(format!("{split} audio: the same list, but other recordings"));
+            }
+        }
+        conflicts
+    }
+
+    pub(crate) fn conflicts_apart_from_audio(&self, wanted: &Self) -> Vec<String> {
         let differences = self.recipe.differences(&wanted.recipe);
         let mut conflicts: Vec<_> = differences
             .iter()
@@ -93,7 +114,7 @@ impl Provenance {
                 conflicts.push(format!("{what}: {old} versus {new}"));
             }
         };
-        for split in [Split::Train, Split::Dev].map(|split| split.to_string()) {
+        for split in WEIGHT_SPLITS.map(|split| split.to_string()) {
             let [old, new] = [self, wanted].map(|side| side.sources.corpus.splits.get(&split));
             if !old.zip(new).is_some_and(|(old, new)| old.has_trials_of(new)) {
                 let [old, new] = [old, new].map(|side| side.map(ToString::to_string));
@@ -108,15 +129,6 @@ impl Provenance {
         conflicts
     }
 
-    /// What a run under `self` becomes when it goes on under `wanted`.
-    pub(crate) fn continued_as(self, wanted: &Self) -> Self {
-        // A moved corpus keeps its first name, and so the model its bytes.
-        let corpus =
-            CorpusRecord { name: self.sources.corpus.name, ..wanted.sources.corpus.clone() };
-        let sources = Sources { corpus, ..self.sources };
-        Self { recipe: wanted.recipe.clone(), sources }
-    }
-
     /// Whether `wanted` has more epochs.
     pub(crate) fn is_extended_by(&self, wanted: &Self) -> bool {
         let [old, new] = [self, wanted].map(|side| &side.recipe.config().training);
@@ -124,11 +136,21 @@ impl Provenance {
     }
 }
 
+impl Sources {
+    /// What a run from `self` reads when it goes on from `wanted`.
+    pub(crate) fn continued_as(self, wanted: &Self) -> Self {
+        // A moved corpus keeps its first name, and so the model its bytes.
+        Self { corpus: CorpusRecord { name: self.corpus.name, ..wanted.corpus.clone() }, ..self }
+    }
+}
+
 impl CorpusRecord {
     pub(crate) fn of(splits: &Splits) -> Self {
         let record = |(split, trials): (Split, _)| {
             let Scope { n_missing, subset, .. } = splits.scope(split);
-            (split.to_string(), SplitRecord { n_missing, subset, ..SplitRecord::of(trials) })
+            let audio_digest = audio_digest(trials);
+            let record = SplitRecord { audio_digest, n_missing, subset, ..SplitRecord::of(trials) };
+            (split.to_string(), record)
         };
         Self {
             name: corpus_name(&splits.manifest),
@@ -136,6 +158,16 @@ impl CorpusRecord {
                 + splits.scope(Split::Dev).n_missing,
             splits: splits.present().map(record).collect(),
         }
+    }
+
+    /// Whether a result on `self` is also that on `other`.
+    pub(crate) fn has_splits_of(&self, other: &Self) -> bool {
+        let list = |split: &SplitRecord| SplitRecord { audio_digest: None, ..split.clone() };
+        let is_same = |(this, other): (&SplitRecord, &SplitRecord)| {
+            list(this) == list(other) && !this.has_other_audio_than(other)
+        };
+        self.splits.keys().eq(other.splits.keys())
+            && self.splits.values().zip(other.splits.values()).all(is_same)
     }
 }
 
@@ -148,6 +180,7 @@ impl SplitRecord {
             n_spoof: count(trials, Label::Spoof),
             portable_digest: Some(portable_digest).filter(|it| *it != digest),
             digest,
+            audio_digest: None,
             n_missing: 0,
             subset: None,
         }
@@ -158,6 +191,11 @@ impl SplitRecord {
         let [this, other] =
             [self, other].map(|it| it.portable_digest.as_ref().unwrap_or(&it.digest));
         this == other
+    }
+
+    fn has_other_audio_than(&self, other: &Self) -> bool {
+        let digests = self.audio_digest.as_ref().zip(other.audio_digest.as_ref());
+        digests.is_some_and(|(this, other)| this != other)
     }
 }
 

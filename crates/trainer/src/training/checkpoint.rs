@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::learner::Learner;
 use super::selection;
+use super::superseded::{Change, set_result_aside};
 use super::tally::Tally;
 use crate::model::Provenance;
 use crate::model::archive::{Archive, Header};
@@ -45,6 +46,23 @@ impl Header for Checkpoint {
 impl Checkpoint {
     pub(crate) fn start(provenance: Provenance) -> Self {
         Self { provenance, history: Vec::new(), underway: None }
+    }
+
+    /// Whether `wanted` raises the epochs, and patience had not run out before the earlier limit.
+    pub(crate) fn is_extended_by(&self, wanted: &Provenance) -> bool {
+        let [old, new] = [&self.provenance, wanted].map(|side| &side.recipe.config().training);
+        let has_stopped =
+            self.history.len() <= old.epochs && selection::is_over(&self.history, new);
+        self.provenance.is_extended_by(wanted) && !has_stopped
+    }
+
+    /// What it becomes when it goes on under `wanted`. A run that has stopped early keeps its number
+    /// of epochs, since its state is not saved again.
+    pub(crate) fn continued_as(self, wanted: &Provenance) -> Self {
+        let recipe = if self.is_extended_by(wanted) { wanted } else { &self.provenance };
+        let recipe = recipe.recipe.clone();
+        let sources = self.provenance.sources.continued_as(&wanted.sources);
+        Self { provenance: Provenance { recipe, sources }, ..self }
     }
 
     pub(crate) fn selected_epoch(&self) -> usize {
@@ -85,8 +103,13 @@ impl Checkpoint {
     /// `model` has the weights of the state.
     pub(crate) fn write_derived_files(&self, model: &Model, folder: &RunFolder) -> Result<()> {
         if self.holds_selected_weights() {
+            set_result_aside(folder, Change::Weights)?;
             model.save(&self.card(model, Decision::default()), &folder.model())?;
         }
+        self.write_history(folder)
+    }
+
+    pub(crate) fn write_history(&self, folder: &RunFolder) -> Result<()> {
         if !self.history.is_empty() {
             folder.write_history(&self.history)?;
         }

@@ -133,8 +133,8 @@ fn memory_advice(clips: usize) -> String {
     }
     format!(
         " in training on {clips} clips at a time. Add `--set training.micro_batch_size={}` or less, \
-         which keeps the batch size and accumulates its gradients; if an epoch has been saved, use \
-         a new folder",
+         which keeps the batch size and accumulates its gradients; if the run has saved its state, \
+         use a new folder",
         clips.div_ceil(2)
     )
 }

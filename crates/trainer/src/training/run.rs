@@ -15,9 +15,11 @@ use tracing::{info, warn};
 use super::checkpoint::Checkpoint;
 use super::epochs::Training;
 use super::learner::Learner;
-use super::stage::Stage;
+use super::stage::{Resumable, Stage};
 use super::start::Start;
+use super::superseded::{Change, set_result_aside};
 use crate::batches::Loader;
+use crate::model::Provenance;
 use crate::model::archive::Archive;
 use crate::outputs::is_same_file;
 use crate::preflight::{Extent, check_audio};
@@ -51,8 +53,9 @@ impl Run {
     /// Trains, then scores the selected model on the eval split, or else on dev, or else on train.
     ///
     /// An interrupted run is resumed from its last save, and ends as it would have without
-    /// the interruption. A finished one gives its stored result, unless the eval list has changed
-    /// or the model has to be rebuilt from the state: then it is scored again.
+    /// the interruption. A finished one gives its stored result, unless the eval list or its
+    /// audio has changed or the model has to be rebuilt from the state: then it is scored again. A
+    /// result that is replaced goes to `superseded/` in the folder.
     ///
     /// # Errors
     /// Before the first step: the folder is in use, holds files of something else or has lost its
@@ -94,12 +97,9 @@ impl Run {
                 info!("{} is already trained; scoring it again", self.folder.dir().display());
                 return self.finish(&checkpoint, &splits, device, progress, saving);
             }
-            Stage::Finished => {
-                info!("{} is already finished", self.folder.dir().display());
-                self.journals(saving).iter().for_each(Journal::discard);
-                return Ok(self.folder.read_metrics()?);
-            }
+            Stage::Finished => return self.stored_result(&provenance, &record, saving),
         };
+        config.validate_batch()?;
         check_splits()?;
         crate::selftest::require_sound(&start.recipe, device)?;
         let loader = Loader::new(&splits.train, &start.recipe, device)?;
@@ -162,7 +162,7 @@ impl Run {
 
     fn resume(
         &self,
-        state: Archive<Checkpoint>,
+        Resumable { state, keeps_model }: Resumable,
         checkpoint: &mut Checkpoint,
         learner: &mut Learner,
     ) -> Result<()> {
@@ -170,7 +170,7 @@ impl Run {
         let saved = state.header;
         info!("resuming {}", saved.position());
         let wanted = &checkpoint.provenance;
-        if saved.provenance.is_extended_by(wanted)
+        if saved.is_extended_by(wanted)
             && wanted.recipe.config().training.schedule == Schedule::Cosine
         {
             warn!(
@@ -178,20 +178,35 @@ impl Run {
                  from that of a run which had this many epochs from the start"
             );
         }
-        *checkpoint = Checkpoint { provenance: saved.provenance.continued_as(wanted), ..saved };
-
-        self.withdraw_result()?;
+        *checkpoint = saved.continued_as(wanted);
+        if keeps_model {
+            return checkpoint.write_history(&self.folder);
+        }
         checkpoint.write_derived_files(&learner.model, &self.folder)
     }
 
-    /// Comes before any change to the model, so that a killed run leaves no stale result.
-    fn withdraw_result(&self) -> Result<()> {
-        for path in [self.folder.metrics(), self.folder.scores()] {
-            if path.is_file() {
-                fs::remove_file(&path).map_err(Error::io(&path))?;
+    fn stored_result(
+        &self,
+        wanted: &Provenance,
+        record: &Config,
+        saving: &Saving,
+    ) -> Result<RunMetrics> {
+        info!("{} is already finished", self.folder.dir().display());
+        for (name, split) in &wanted.sources.corpus.splits {
+            if split.audio_digest.is_none() {
+                warn!("the {name} audio cannot all be read, and is not compared with the run's");
             }
         }
-        Ok(())
+        // More epochs may have been asked for, and none of them saved.
+        if self
+            .folder
+            .written_config()
+            .is_some_and(|it| it.training.epochs > record.training.epochs)
+        {
+            self.write_config(record)?;
+        }
+        self.journals(saving).iter().for_each(Journal::discard);
+        Ok(self.folder.read_metrics()?)
     }
 
     /// What `config.toml` is to say.
@@ -284,10 +299,7 @@ impl Run {
             Some(dev) => dev_decision(&model, dev, &splits.manifest, of_threshold, progress)?,
             None => Decision::missing("it was trained without a dev split"),
         };
-        self.withdraw_result()?;
         let card = checkpoint.card(&model, decision);
-        model.save(&card, &self.folder.model())?;
-
         let (split, trials) = splits.reported();
         let scores = Scores::of(
             &model,
@@ -298,7 +310,6 @@ impl Run {
             of_result,
             progress,
         )?;
-        scores.write(&self.folder.scores())?;
         let metrics = RunMetrics {
             evaluation: scores.summarize(splits.asv.as_ref())?,
             split: split.to_string(),
@@ -306,6 +317,9 @@ impl Run {
             epochs_run: checkpoint.history.len(),
             train_seconds: checkpoint.history.iter().map(|epoch| epoch.seconds).sum(),
         };
+        set_result_aside(&self.folder, Change::Card)?;
+        model.save(&card, &self.folder.model())?;
+        scores.write(&self.folder.scores())?;
         self.folder.write_metrics(&metrics)?;
         journals.iter().for_each(Journal::discard);
         Ok(metrics)

@@ -1,9 +1,10 @@
 //! What a folder holds of the run that is asked for.
 //!
-//! The model's card says which trials the result is for: the result is removed before the card
-//! changes, and written after it.
+//! The model's card says which trials and how many epochs the result is for: the result is set aside
+//! before the card changes, and written after it.
 
 use darboost_experiment::RunFolder;
+use tracing::warn;
 
 use super::checkpoint::Checkpoint;
 use super::selection;
@@ -15,10 +16,16 @@ pub(super) enum Stage {
     /// Nothing has been saved.
     Empty,
     /// There is a state, and epochs, the model or the result are still to come from it.
-    Interrupted(Box<Archive<Checkpoint>>),
+    Interrupted(Box<Resumable>),
     /// Training is over and its state is gone, but the model has to be scored.
     Unscored(Box<Checkpoint>),
     Finished,
+}
+
+pub(super) struct Resumable {
+    pub(super) state: Archive<Checkpoint>,
+    /// Whether the selected model is there with a result, which stay until new work replaces them.
+    pub(super) keeps_model: bool,
 }
 
 impl Stage {
@@ -32,12 +39,16 @@ impl Stage {
             && let Some(model) = KeptModel::of(ModelCard::read(&folder.model())?)
         {
             require_same_run(&model.provenance, wanted, folder)?;
-            if !model.provenance.is_extended_by(wanted) && model.has_result(wanted, folder) {
+            let has_result = model.has_result(wanted, folder);
+            if has_result && !model.provenance.is_extended_by(wanted) {
                 return Ok(Self::Finished);
             }
-            let provenance = model.provenance.continued_as(wanted);
-            let checkpoint =
-                Checkpoint { history: folder.read_history()?, ..Checkpoint::start(provenance) };
+            let history = folder.read_history()?;
+            let checkpoint = Checkpoint { history, ..Checkpoint::start(model.provenance) };
+            if has_result && !checkpoint.is_extended_by(wanted) {
+                return Ok(Self::Finished);
+            }
+            let checkpoint = checkpoint.continued_as(wanted);
             if selection::is_over(&checkpoint.history, &wanted.recipe.config().training)
                 && checkpoint.selected_epoch() == model.epoch
             {
@@ -59,16 +70,29 @@ impl Stage {
     fn with_state(folder: &RunFolder, wanted: &Provenance) -> Result<Self> {
         let state = Archive::<Checkpoint>::open(&folder.state())?;
         let saved = &state.header;
+        if saved.history.is_empty()
+            && saved.provenance.conflicts_apart_from_audio(wanted).is_empty()
+            && !saved.provenance.conflicts(wanted).is_empty()
+        {
+            // The first epoch is what finds a damaged recording, and it may have been repaired.
+            warn!("the audio has changed since the first epoch began, so that starts again");
+            return Ok(Self::Empty);
+        }
         require_same_run(&saved.provenance, wanted, folder)?;
 
         let (selected, last) = (saved.selected_epoch(), saved.history.len());
         let model = ModelCard::read(&folder.model()).ok().and_then(KeptModel::of);
-        let is_selected = |model: &KeptModel| {
-            model.epoch == selected && model.provenance.conflicts(wanted).is_empty()
+        // Either file may be the one that names more epochs.
+        let is_selected = |KeptModel { provenance, epoch }: &KeptModel| {
+            *epoch == selected
+                && (provenance.conflicts(wanted).is_empty()
+                    || saved.provenance.conflicts(provenance).is_empty())
         };
         match model.filter(is_selected) {
             Some(model)
-                if !saved.provenance.is_extended_by(wanted) && model.has_result(wanted, folder) =>
+                if model.has_result(wanted, folder)
+                    && !model.provenance.is_extended_by(&saved.provenance)
+                    && !saved.is_extended_by(wanted) =>
             {
                 Ok(Self::Finished)
             }
@@ -76,7 +100,10 @@ impl Stage {
                 Err(FileError::ModelLost { selected, position: saved.position() }
                     .at(&folder.model()))
             }
-            _ => Ok(Self::Interrupted(Box::new(state))),
+            model => {
+                let keeps_model = model.is_some() && folder.is_finished();
+                Ok(Self::Interrupted(Box::new(Resumable { state, keeps_model })))
+            }
         }
     }
 }
@@ -94,8 +121,7 @@ impl KeptModel {
     }
 
     fn has_result(&self, wanted: &Provenance, folder: &RunFolder) -> bool {
-        folder.is_finished()
-            && self.provenance.sources.corpus.splits == wanted.sources.corpus.splits
+        folder.is_finished() && self.provenance.sources.corpus.has_splits_of(&wanted.sources.corpus)
     }
 }
 

@@ -14,7 +14,9 @@ fn a_full_disk_is_named_and_spares_every_file() {
     let project = Project::new();
     project.train("whole", "");
     project.train("run", "--set training.epochs=2");
-    let files = || ["state", "model"].map(|it| project.weights(&format!("run/{it}.safetensors")));
+    let names = "state.safetensors model.safetensors history.jsonl scores.csv metrics.json";
+    let files = || Vec::from_iter(names.split(' ').map(|it| project.read(&format!("run/{it}"))));
+    let config = project.read_text("run/config.toml");
     let before = files();
 
     // In blocks of 512 bytes: room for no file, and for the model but not the state.
@@ -28,6 +30,8 @@ fn a_full_disk_is_named_and_spares_every_file() {
         assert!(files() == before);
         project.succeed("score run/model.safetensors corpus/eval0.wav");
     }
+    assert!(project.train("run", "--set training.epochs=2").stderr.contains("already finished"));
+    assert_eq!(project.read_text("run/config.toml"), config);
     project.train("run", "");
     assert_same_run(&project, "whole", "run");
 }
@@ -81,4 +85,24 @@ fn an_hour_long_training_recording_is_never_held_whole() {
     // The samples would take 220 MiB, and their distorted copy as much again.
     let arguments = training("run", "--set augmentation=rawboost-5 --set training.epochs=1");
     expect_status(project.capped(384, &arguments).output().unwrap(), 0);
+}
+
+#[test]
+fn a_pipe_is_no_model_and_no_recording() {
+    let project = Project::new();
+    project.remove("corpus/train0.wav");
+    let pipe = "corpus/train0.wav";
+    assert!(Command::new("mkfifo").arg(project.path(pipe)).status().unwrap().success());
+    let init = training("run", &format!("--init {pipe}"));
+    for command in [format!("score {pipe} corpus/dev0.wav"), init, training("run", "")] {
+        project.fail(&command, 1, &[pipe, "not a regular file"]);
+    }
+}
+
+#[test]
+fn a_batch_beyond_any_memory_is_named() {
+    let sizes = "--set training.batch_size=4096 --set data.clip_samples=10000000";
+    let output = Project::new().capped(384, &training("run", sizes)).output().unwrap();
+    let log = expect_status(output, 1).stderr;
+    assert!(log.contains("training.batch_size times data.clip_samples is 40960000000"), "{log}");
 }

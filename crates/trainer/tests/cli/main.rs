@@ -25,6 +25,7 @@ mod limits;
 mod preparation;
 mod project;
 mod recordings;
+mod replacing;
 mod resume;
 mod score;
 mod selftest;
