@@ -135,6 +135,7 @@ impl Manifest {
             subset: list.map(|(_, subset)| subset.clone()),
             n_missing: missing.map(|(_, count)| count).sum(),
             n_missing_in_training: 0,
+            trim_silence_db: None,
         }
     }
 

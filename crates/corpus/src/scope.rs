@@ -1,6 +1,6 @@
 //! Which trials a figure is for, and the columns by which a score file says so.
 
-use crate::{Trial, breakdown::Condition};
+use crate::{Trial, breakdown::Condition, score_file::parse_number};
 
 /// The names of a trial's subsets.
 pub(crate) const IN_SUBSETS: &str = "in_subsets";
@@ -8,9 +8,10 @@ pub(crate) const IN_SUBSETS: &str = "in_subsets";
 const SCORED_ON: &str = "scored_on";
 const N_MISSING: &str = "n_missing";
 const N_MISSING_IN_TRAINING: &str = "n_missing_in_training";
+const TRIM_SILENCE_DB: &str = "trim_silence_db";
 
 /// What must be said beside a figure for it to mean anything.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Scope {
     /// The name of a published corpus.
     pub corpus: Option<String>,
@@ -20,6 +21,8 @@ pub struct Scope {
     pub n_missing: usize,
     /// How many trials were left out when the model was trained.
     pub n_missing_in_training: usize,
+    /// The model's `data.trim_silence_db`, if it heard the recordings without their silent ends.
+    pub trim_silence_db: Option<f64>,
 }
 
 impl Scope {
@@ -44,6 +47,7 @@ impl Scope {
             (SCORED_ON, place.map(|(corpus, subset)| format!("{corpus}:{subset}"))),
             (N_MISSING, count(self.n_missing)),
             (N_MISSING_IN_TRAINING, count(self.n_missing_in_training)),
+            (TRIM_SILENCE_DB, self.trim_silence_db.map(|range_db| range_db.to_string())),
         ] {
             if let Some(value) = value {
                 condition_names.push(name.to_owned());
@@ -66,12 +70,16 @@ impl Scope {
             let [value] = &condition.values[..] else { return None };
             value.rsplit_once(':').map(|(corpus, subset)| (corpus.to_owned(), subset.to_owned()))
         });
+        let trim_silence_db = take(conditions, TRIM_SILENCE_DB, |condition| {
+            condition.values.iter().filter_map(|it| parse_number(it)).find(|it| it.is_normal())
+        });
         let (corpus, subset) = place.unzip();
         Self {
             corpus,
             subset,
             n_missing: take(conditions, N_MISSING, total).unwrap_or(0),
             n_missing_in_training: take(conditions, N_MISSING_IN_TRAINING, total).unwrap_or(0),
+            trim_silence_db,
         }
     }
 }

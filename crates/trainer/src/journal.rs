@@ -51,7 +51,7 @@ pub(crate) struct Keeper<'a> {
     file: JournalFile<'a>,
 }
 
-/// Nothing is hashed until a file is read or written, so a short evaluation pays nothing.
+/// Nothing is hashed until a file is read or written, which not every evaluation does.
 struct JournalFile<'a> {
     subject: Subject<'a>,
     /// The hash up to the last trial that the file holds.
@@ -70,7 +70,7 @@ impl Header for Label {
 }
 
 impl Journal {
-    /// A hidden file beside the score file that is to be written.
+    /// A hidden file beside the score file or model that is to be written.
     pub fn beside(scores: &Path, saving: Saving) -> Self {
         Self { path: Some(unfinished_path(scores)), is_in_cache: false, saving }
     }
@@ -82,6 +82,11 @@ impl Journal {
         let cache = chosen.or_else(|| Some(env::home_dir()?.join(".cache")));
         let file = format!("darboost/{:.16}.unfinished", blake3::hash(name.as_bytes()).to_hex());
         Self { path: cache.map(|cache| cache.join(file)), is_in_cache: true, saving }
+    }
+
+    /// Whether an earlier attempt has saved, and has not reached its end.
+    pub fn exists(&self) -> bool {
+        self.path.as_deref().is_some_and(Path::is_file)
     }
 
     /// Deletes the file, once the result is safe. One that stays does no harm.
@@ -113,7 +118,11 @@ impl Keeper<'_> {
         self.timer.save_if_due(|| self.journal.write(&mut self.file, scores))
     }
 
-    pub(crate) fn save(&mut self, scores: &[f64]) -> Result<()> {
+    /// Takes all scores, and saves them if files are still to be written from them.
+    pub(crate) fn finish(&mut self, scores: &[f64]) -> Result<()> {
+        if self.journal.is_in_cache {
+            return Ok(());
+        }
         self.journal.write(&mut self.file, scores)
     }
 }

@@ -21,16 +21,18 @@ const GROUP_RECORDINGS: usize = 128;
 /// Makes a model's scores log-likelihood ratios for recordings like those of one split of a
 /// manifest, or of all of it. The result is in `card.decision`, and replaces any earlier one.
 ///
-/// Recordings with too little sound for a verdict are left out, with a warning.
+/// Recordings with too little sound for a verdict are left out, with a warning. Scoring goes on
+/// from what `journal` holds.
 ///
 /// # Errors
-/// If a recording cannot be read, a class has too few, or the model is near chance on them. Then
-/// nothing changes.
+/// If a recording cannot be read, a class has too few, the model is near chance on them, the
+/// journal cannot be written or a stop is requested. Then nothing changes.
 pub fn calibrate(
     model: &mut Model,
     card: &mut ModelCard,
     manifest: &Manifest,
     split: Option<Split>,
+    journal: &Journal,
     progress: &ProgressBar,
 ) -> Result<()> {
     let trials = splits::select(manifest, split)?;
@@ -39,7 +41,7 @@ pub fn calibrate(
         warn!("the model was trained on these recordings, so the error rates are optimistic");
     }
     let earlier = model.calibration.take();
-    let fitted = fit(model, &trials, describe(manifest, split), &Journal::default(), progress);
+    let fitted = fit(model, &trials, describe(manifest, split), journal, progress);
     model.calibration = fitted.as_ref().map_or(earlier, |(calibration, _)| Some(*calibration));
     let (calibration, basis) = fitted?;
     card.decision = Decision::Calibrated { calibration, basis };
@@ -131,7 +133,7 @@ fn score_whole(
         scores.append(&mut of_group);
     }
     // A run goes on to its eval split, and may be interrupted there.
-    keeper.save(&scores)?;
+    keeper.finish(&scores)?;
     Ok(scores.into_iter().map(|score| Some(score).filter(|it| !it.is_nan())).collect())
 }
 

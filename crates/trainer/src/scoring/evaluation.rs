@@ -1,8 +1,8 @@
 //! Scoring labelled trials.
 
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::{fs, io};
 
 use darboost_corpus::{
     AsvTrials, Description, Label, Manifest, Scope, ScoredTrials, Split, Trial, write_scores,
@@ -16,7 +16,7 @@ use super::{Corruptions, summarize, warn_if_unofficial};
 use crate::journal::Subject;
 use crate::pass::Pass;
 use crate::preflight::{Extent, check_audio};
-use crate::{Journal, Model, ModelCard, Result, hearing, splits};
+use crate::{Error, FileError, Journal, Model, ModelCard, Result, hearing, splits};
 
 /// A model's finite score for each of a list of trials.
 #[derive(Clone, Debug)]
@@ -26,11 +26,10 @@ pub struct Scores {
     values: Vec<f64>,
     description: Option<Description>,
     corruption: Option<Corruption>,
-    trim_silence_db: Option<f64>,
 }
 
 /// Scores the first window of each recording in one split of a manifest, or in all of it. The
-/// scores carry their [`Scope`], with what `card` says was missing in training.
+/// scores carry their [`Scope`], with what `card` says was missing in training or is trimmed.
 ///
 /// # Errors
 /// Before any scoring, if the trials lack a class or a recording cannot be opened. After that, if
@@ -100,17 +99,11 @@ impl Scores {
     ) -> Self {
         let mut condition_names = manifest.condition_names().to_vec();
         let n_missing_in_training = card.origin.n_missing_in_training();
-        Scope { n_missing_in_training, ..manifest.scope(split) }
+        let trim_silence_db = card.recipe.config().data.trim_silence_db;
+        Scope { n_missing_in_training, trim_silence_db, ..manifest.scope(split) }
             .mark(&mut trials, &mut condition_names);
         let description = manifest.description().cloned();
-        Self {
-            trials: trials.into(),
-            condition_names,
-            values,
-            description,
-            corruption: None,
-            trim_silence_db: card.recipe.config().data.trim_silence_db,
-        }
+        Self { trials: trials.into(), condition_names, values, description, corruption: None }
     }
 
     /// Creates or replaces a score file.
@@ -122,6 +115,20 @@ impl Scores {
             write_scores(writer, &self.trials, &self.condition_names, &self.values)
                 .map_err(io::Error::other)
         })?)
+    }
+
+    /// Checks that [`Self::write`] would lose nothing.
+    ///
+    /// # Errors
+    /// If the file exists and holds anything but these scores.
+    pub fn refuse_other_file(&self, path: &Path) -> Result<()> {
+        if !path.exists() {
+            return Ok(());
+        }
+        let mut own = Vec::new();
+        write_scores(&mut own, &self.trials, &self.condition_names, &self.values)?;
+        let is_own = fs::read(path).map_err(Error::io(path))? == own;
+        if is_own { Ok(()) } else { Err(FileError::Exists.at(path)) }
     }
 
     /// What [`summarize`] gives for these scores, or for their file. Under a corruption it logs
@@ -139,7 +146,7 @@ impl Scores {
         if let Some(description) = &self.description {
             warn_if_unofficial(description, &evaluation);
         }
-        Ok(Evaluation { trim_silence_db: self.trim_silence_db, ..evaluation })
+        Ok(evaluation)
     }
 }
 
@@ -160,7 +167,10 @@ fn score_first_windows(
         scores_per_trial: corruptions.n_versions(),
     });
     let keep = |scores: &[f64]| keeper.offer(scores);
-    Pass { model, trials, progress }.score_under(corruptions, window_of, earlier, keep)
+    let pass = Pass { model, trials, progress };
+    let scores = pass.score_under(corruptions, window_of, earlier, keep)?;
+    keeper.finish(&scores)?;
+    Ok(scores)
 }
 
 /// The bona fide scores, and the spoof scores.

@@ -100,6 +100,7 @@ pub(super) fn measure(
         not_comparable: scope.caveat(),
         n_missing: scope.n_missing,
         n_missing_in_training: scope.n_missing_in_training,
+        trim_silence_db: scope.trim_silence_db,
         subsets,
         ..headline?
     };

@@ -92,3 +92,16 @@ fn a_column_that_is_left_out_is_logged() {
     let log = project.succeed("metrics scores.csv").stderr;
     assert!(log.contains("\"source\": its 30 values"), "{log}");
 }
+
+#[test]
+fn the_words_of_options_take_any_letter_case() {
+    let project = Project::new();
+    project.train("run", "");
+    let options = "--corrupt Telephone,ALL --device CPU --precision F32";
+    let [mixed, lower] = [options, &options.to_lowercase()]
+        .map(|options| project.succeed(&format!("{EVALUATE} {options}")).stdout);
+    assert_eq!(mixed, lower);
+    project.succeed("augment corpus/dev0.wav mixed.wav --method RawBoost-5");
+    project.succeed("augment corpus/dev0.wav lower.wav --method rawboost-5");
+    assert!(project.read("mixed.wav") == project.read("lower.wav"));
+}

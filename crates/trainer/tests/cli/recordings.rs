@@ -43,7 +43,13 @@ fn with_trimming_silent_ends_change_nothing_and_results_say_so() {
     plain.train("run", "");
     assert!(padded.train("run", TRIM).stdout.contains("[silence trimmed]"));
     assert_eq!(padded.tensors("run", "detector."), plain.tensors("run", "detector."));
-    assert_eq!(padded.read("run/scores.csv"), plain.read("run/scores.csv"));
+    let marked = padded.read_text("run/scores.csv");
+    let unmarked = marked.replace(",trim_silence_db\n", "\n").replace(",40\n", "\n");
+    assert_eq!(unmarked, plain.read_text("run/scores.csv"));
+    for metrics in ["metrics run/scores.csv", "metrics run/scores.csv --key corpus"] {
+        assert!(padded.succeed(metrics).stdout.contains("[silence trimmed]"));
+        assert!(!plain.succeed(metrics).stdout.contains("trimmed"));
+    }
     assert_eq!(padded.metrics("run").evaluation.trim_silence_db, Some(40.0));
     assert_eq!(plain.metrics("run").evaluation.trim_silence_db, None);
 

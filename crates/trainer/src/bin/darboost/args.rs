@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
 use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
@@ -159,7 +160,7 @@ impl SaveEvery {
 #[derive(clap::Args)]
 pub(crate) struct Import {
     /// The detector that the checkpoint holds
-    #[arg(value_parser = DetectorConfig::NAMES)]
+    #[arg(value_parser = DetectorConfig::NAMES, ignore_case = true)]
     pub(crate) architecture: String,
     /// A state dict, from torch.save or as safetensors
     pub(crate) weights: PathBuf,
@@ -213,6 +214,8 @@ pub(crate) struct Calibrate {
     /// Print one JSON object, with rates as fractions
     #[arg(long)]
     pub(crate) json: bool,
+    #[command(flatten)]
+    pub(crate) saving: SaveEvery,
     #[command(flatten)]
     pub(crate) hardware: ScoringHardware,
 }
@@ -355,7 +358,7 @@ pub(crate) struct Augment {
     pub(crate) output: PathBuf,
     /// rawboost-1 to rawboost-8, an alias such as rawboost-lnl-isd, time-drop, band-reject,
     /// additive-noise, or darboost
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = any_case::<Augmentation>)]
     pub(crate) method: Augmentation,
     /// The root of every random stream
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -383,6 +386,7 @@ pub(crate) struct Selftest {
 pub(crate) struct Bench {
     /// rawboost, a static augmentation such as rawboost-3, darboost, ARCHITECTURE-train or
     /// ARCHITECTURE-score, as in aasist-score [default: all]
+    #[arg(value_parser = any_case::<Case>)]
     pub(crate) case: Option<Case>,
     /// Clips in a pass [default: 32 for rawboost, 14 for darboost, 8 for RawNet2, 4 for AASIST,
     /// 2 for the transformers]
@@ -404,7 +408,7 @@ pub(crate) struct Bench {
     #[arg(long)]
     pub(crate) darboost: bool,
     /// f32, tf32 or bf16. The CPU computes in f32, but can score transformers in bf16
-    #[arg(long, value_name = "NAME", default_value_t)]
+    #[arg(long, value_name = "NAME", default_value_t, value_parser = any_case::<Precision>)]
     pub(crate) precision: Precision,
     /// Print one JSON object for each case
     #[arg(long)]
@@ -426,7 +430,7 @@ pub(crate) struct ModelOutput {
 #[derive(clap::Args)]
 pub(crate) struct Hardware {
     /// auto, cpu, cuda or cuda:N
-    #[arg(long, default_value = "auto")]
+    #[arg(long, default_value = "auto", value_parser = any_case::<DeviceChoice>)]
     pub(crate) device: DeviceChoice,
 }
 
@@ -434,10 +438,15 @@ pub(crate) struct Hardware {
 pub(crate) struct ScoringHardware {
     /// f32, tf32 or bf16, which is faster for transformers [default: f32 on the CPU; tf32 on a GPU,
     /// unless the model was trained in f32]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = any_case::<Precision>)]
     pub(crate) precision: Option<Precision>,
     #[command(flatten)]
     pub(crate) base: Hardware,
+}
+
+/// One of the program's own words, in any letter case, as in a config.
+pub(crate) fn any_case<T: FromStr>(text: &str) -> Result<T, T::Err> {
+    text.to_ascii_lowercase().parse()
 }
 
 fn corpus_help() -> String {

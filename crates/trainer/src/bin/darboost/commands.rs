@@ -7,8 +7,8 @@ use clap::error::ErrorKind;
 use darboost_corpus::{Manifest, Split};
 use darboost_experiment::{Config, Override, RunFolder, Stop};
 use darboost_trainer::{
-    Augmentation, BenchOptions, Case, Existing, FileError, Inputs, Method, Model, ModelCard,
-    RecordingScore, Run, ScoreOptions, augment_files, open_corpus, prepare_output,
+    Augmentation, BenchOptions, Case, Error, Existing, FileError, Inputs, Journal, Method, Model,
+    ModelCard, RecordingScore, Run, ScoreOptions, augment_files, open_corpus, prepare_output,
     score_recordings,
 };
 use indicatif::ProgressBar;
@@ -24,7 +24,7 @@ pub(crate) fn run(command: Command, stop: &Stop, progress: &ProgressBar) -> Resu
         Command::Train(args) => train(args, stop, progress),
         Command::Import(args) => import(args),
         Command::Score(args) => score(&args, progress),
-        Command::Calibrate(args) => calibrate(&args, progress),
+        Command::Calibrate(args) => calibrate(&args, stop, progress),
         Command::Evaluate(args) => crate::evaluating::evaluate(&args, stop, progress),
         Command::Metrics(args) => crate::measuring::metrics(&args),
         Command::Check(args) => crate::findings::check(&args, progress),
@@ -70,6 +70,7 @@ fn train(mut args: Train, stop: &Stop, progress: &ProgressBar) -> Result<()> {
 fn import(args: Import) -> Result<()> {
     let Import { architecture, weights, output, trained_on, overrides } = args;
     prepare_output(&output.path, [weights.as_path()], existing(output.force))?;
+    let architecture = architecture.to_ascii_lowercase();
     let import = darboost_trainer::Import { architecture, weights, overrides, trained_on };
     let (model, card) = import.read()?;
     model.save(&card, &output.path)?;
@@ -108,16 +109,24 @@ fn score(args: &Score, progress: &ProgressBar) -> Result<()> {
     Ok(())
 }
 
-fn calibrate(args: &Calibrate, progress: &ProgressBar) -> Result<()> {
+fn calibrate(args: &Calibrate, stop: &Stop, progress: &ProgressBar) -> Result<()> {
     let (mut model, mut card) = open_model(&args.model, &args.hardware)?;
     let manifest =
         open_corpus(&args.corpus.source(&args.data), &[args.split.unwrap_or(Split::Dev)])?;
     let output = &args.output;
     prepare_output(&output.path, inputs_of(&args.model, &manifest), existing(output.force))?;
     let split = args.split.or(manifest.has_splits().then_some(Split::Dev));
-    darboost_trainer::calibrate(&mut model, &mut card, &manifest, split, progress)?;
+    let journal = Journal::beside(&output.path, args.saving.until(stop));
+    let outcome =
+        darboost_trainer::calibrate(&mut model, &mut card, &manifest, split, &journal, progress);
+    if let Err(Error::Calibration { .. }) = outcome {
+        // Going on would end the same way.
+        journal.discard();
+    }
+    outcome?;
     progress.finish_and_clear();
     model.save(&card, &output.path)?;
+    journal.discard();
     if args.json {
         return print(&serde_json::to_string(&card.decision)?);
     }

@@ -13,7 +13,7 @@ use darboost_trainer::{
 use indicatif::ProgressBar;
 use tracing::info;
 
-use crate::args::Evaluate;
+use crate::args::{Evaluate, any_case};
 use crate::commands::{existing, inputs_of, misuse, open_model};
 use crate::results;
 use crate::terminal::{print, printable};
@@ -26,6 +26,7 @@ pub(crate) struct Corrupting {
     /// companding[=mu-law|a-law], reverberation[=RT60_SECONDS], clipping[=SHARE],
     /// packet-loss[=SHARE], noise[=SNR_DB]
     #[arg(long, value_name = "LIST", value_delimiter = ',', group = "corrupted")]
+    #[arg(value_parser = any_case::<Choice>)]
     corrupt: Vec<Choice>,
     /// A recording of noise or a folder of them, for the corruption `noise`, which this implies
     #[arg(long, value_name = "PATH", group = "corrupted")]
@@ -51,12 +52,24 @@ pub(crate) fn evaluate(args: &Evaluate, stop: &Stop, progress: &ProgressBar) -> 
     let split = args.split.or(manifest.has_splits().then_some(Split::Eval));
     let asv = manifest.asv(split, args.asv.as_deref())?;
     let corruptions = Corruptions::new(&model, &chosen, noise, *seed)?;
+    let saving = args.saving.until(stop);
+    let journal = match &args.scores {
+        Some(scores) => Journal::beside(scores, saving),
+        None => {
+            let files = [&args.model, manifest.path()].map(|path| path.canonicalize().ok());
+            let what =
+                (files, &args.corpus.source(&args.data).corpus, split, args.hardware.precision);
+            Journal::in_cache(&format!("{what:?} {}", corruptions.description()), saving)
+        }
+    };
+    // An attempt that did not end may have written some of the files, which only the scores can tell.
+    let existing = existing(args.force || journal.exists());
     let outputs = args.scores.as_deref().map_or(Vec::new(), |it| score_files(it, &corruptions));
     for output in &outputs {
         let inputs = inputs_of(&args.model, &manifest)
             .chain(asv.iter().flat_map(|asv| asv.files()))
             .chain(corruptions.noise_files());
-        prepare_output(output, inputs, existing(args.force))?;
+        prepare_output(output, inputs, existing)?;
     }
     info!(
         "scoring {} of {} with a model trained on {}",
@@ -68,22 +81,14 @@ pub(crate) fn evaluate(args: &Evaluate, stop: &Stop, progress: &ProgressBar) -> 
         info!("scores are log-likelihood ratios, calibrated on {}", printable(&basis.data));
     }
 
-    let saving = args.saving.until(stop);
-    let journal = match &args.scores {
-        Some(scores) => Journal::beside(scores, saving),
-        None => {
-            let files = [&args.model, manifest.path()].map(|path| path.canonicalize().ok());
-            let what =
-                (files, &args.corpus.source(&args.data).corpus, split, args.hardware.precision);
-            Journal::in_cache(&format!("{what:?} {}", corruptions.description()), saving)
-        }
-    };
     let (clean, corrupted) =
         score_corrupted(&model, &card, &manifest, split, &corruptions, &journal, progress)?;
     progress.finish_and_clear();
-    for (scores, output) in [&clean].into_iter().chain(&corrupted).zip(&outputs) {
-        scores.write(output)?;
+    let files = || [&clean].into_iter().chain(&corrupted).zip(&outputs);
+    if !args.force {
+        files().try_for_each(|(scores, output)| scores.refuse_other_file(output))?;
     }
+    files().try_for_each(|(scores, output)| scores.write(output))?;
     let evaluation = clean.summarize(asv.as_ref())?;
     // ASV scores are of the audio as it is, so they give no t-DCF under a corruption.
     let results = corruptions.iter().zip(&corrupted);
