@@ -52,9 +52,12 @@ fn fifty_kills_at_random_moments_change_no_result() {
             let expected = fs::read(project.path("whole").join(&file)).unwrap();
             assert!(fs::read(project.out(&file)).unwrap() == expected, "{file}");
         }
+        let log = |cell| fs::read_to_string(project.out(&format!("{cell}/train.log"))).unwrap();
+        let has_resumed = CELLS.map(log).iter().any(|log| log.contains("resuming after"));
         fs::remove_dir_all(project.path(OUT)).unwrap();
+        has_resumed
     };
     let start = Instant::now();
-    finish();
+    assert!(!finish());
     kill_fifty_times(project.command(&grid), start.elapsed().mul_f32(0.7), finish).unwrap();
 }

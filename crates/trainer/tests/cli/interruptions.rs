@@ -11,7 +11,9 @@ use darboost_experiment::{Config, RunFolder, Stop};
 use darboost_tests::kills::kill_fifty_times;
 use darboost_trainer::candle_core::Device;
 use darboost_trainer::indicatif::ProgressBar;
-use darboost_trainer::{Corruptions, Error, Journal, Model, Run, Saving, score_corrupted};
+use darboost_trainer::{
+    Corruptions, Error, Journal, Model, Run, Saving, calibrate, score_corrupted,
+};
 
 use crate::project::{MANIFEST, Project, tone, training};
 use crate::resume::{DARBOOST, assert_same_run};
@@ -42,10 +44,11 @@ fn fifty_kills_at_random_moments_change_no_result() {
     project.train("whole", &arguments);
     let longest_life = start.elapsed() / 2;
     let finish = || {
-        project.train("killed", &arguments);
+        let log = project.train("killed", &arguments).stderr;
         assert_same_run(&project, "whole", "killed");
         assert_eq!(hidden_files(&project, "killed"), [""; 0]);
         fs::remove_dir_all(project.path("killed")).unwrap();
+        log.contains("resuming after")
     };
     let command = project.command(&training("killed", &arguments));
     kill_fifty_times(command, longest_life, finish).unwrap();
@@ -123,8 +126,11 @@ fn the_timer_saves_within_an_epoch() {
     project.fail(&training("run", &format!("{arguments} --save-every 0")), 1, &[name]);
     assert!(!project.path("run/model.safetensors").exists());
 
+    let log = project.fail(&training("run", arguments), 1, &[name]).stderr;
+    assert!(log.contains("resuming after step") && log.contains("of epoch 1"), "{log}");
+
     project.write(name, intact);
-    assert!(project.train("run", arguments).stderr.contains("of epoch 1"));
+    assert!(project.train("run", arguments).stderr.contains("that starts again"));
     assert_same_run(&project, "whole", "run");
 }
 
@@ -203,4 +209,59 @@ fn an_evaluation_without_a_score_file_saves_in_the_cache() {
     let (is_done, log, printed) = evaluate("cache", Stdio::piped());
     assert!(is_done && log.contains("resuming after 12 of 12") && printed == expected, "{log}");
     assert_eq!(fs::read_dir(project.path("cache/darboost")).unwrap().count(), 0);
+}
+
+#[test]
+fn an_evaluation_that_fails_after_writing_a_score_file_goes_on() {
+    let project = Project::new();
+    project.train("run", "");
+    let evaluate =
+        "evaluate run/model.safetensors --data corpus --corrupt clipping --scores out/s.csv";
+    let Ok(full) = fs::File::options().write(true).open("/dev/full") else { return };
+    assert!(!project.command(evaluate).stdout(full).output().unwrap().status.success());
+    let written = project.read("out/s.csv");
+
+    project.write("out/s.csv", "someone's own");
+    project.fail(evaluate, 1, &["s.csv", "already exists"]);
+    assert_eq!(project.read_text("out/s.csv"), "someone's own");
+
+    project.write("out/s.csv", written);
+    assert!(project.succeed(evaluate).stderr.contains("resuming after 12 of 12"));
+    assert_eq!(hidden_files(&project, "out"), [""; 0]);
+    project.fail(evaluate, 1, &["already exists"]);
+}
+
+#[test]
+fn a_calibration_goes_on_from_its_last_whole_group() {
+    let project = Project::new();
+    project.train("run", "--set training.epochs=12");
+    let mut manifest = "path,label\n".to_owned();
+    for index in 0..140 {
+        project.write(
+            &format!("many/{index}.wav"),
+            project.read(&format!("corpus/eval{}.wav", index % 12)),
+        );
+        manifest += &format!("{index}.wav,{}\n", ["bonafide", "spoof"][index % 2]);
+    }
+    project.write("many/manifest.csv", manifest);
+    let command = "calibrate run/model.safetensors --data many --out";
+    project.succeed(&format!("{command} whole"));
+
+    // Only scoring reaches this damage.
+    let (name, intact) = ("many/139.wav", project.read("many/139.wav"));
+    project.write_audio(name, &tone(300, 60_000), 16_000);
+    project.write(name, &project.read(name)[..100_000]);
+    project.fail(&format!("{command} out/new --save-every 0"), 1, &["139.wav"]);
+    project.write(name, intact);
+    let log = project.succeed(&format!("{command} out/new")).stderr;
+    assert!(log.contains("resuming after 128 of 140"), "{log}");
+    assert!(project.read("out/new") == project.read("whole"));
+    assert_eq!(hidden_files(&project, "out"), [""; 0]);
+
+    let (mut model, mut card) = Model::open(&project.path("whole"), &Device::Cpu).unwrap();
+    let manifest = Manifest::open(&project.path("many/manifest.csv")).unwrap();
+    let journal = Journal::beside(&project.path("stopped"), already_stopped());
+    let outcome =
+        calibrate(&mut model, &mut card, &manifest, None, &journal, &ProgressBar::hidden());
+    assert!(matches!(outcome, Err(Error::Stopped)));
 }
