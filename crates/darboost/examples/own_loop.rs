@@ -32,7 +32,7 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
         let augmented = darboost.forward(&clips, &seeds, Mode::Train)?; // +
         let clips = augmented.clips; // +
         let loss = weighted_cross_entropy(&model(&clips)?, &LABELS, &[1.0; 10])?;
-        darboost.steer(loss.to_scalar::<f32>()?.into(), LABELS.len())?; // +
+        darboost.steer(&loss, LABELS.len())?; // +
         let loss = (loss + augmented.penalty)?; // +
         let gradients = loss.backward()?;
         adam.step(&gradients, 1e-3)?; // +

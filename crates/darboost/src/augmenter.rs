@@ -99,18 +99,15 @@ impl DarBoost {
         self.apply(clips, &self.draw(seeds, clips.dims2()?.1, clips.device())?, mode)
     }
 
-    /// Steers the strength by a step's mean cross-entropy, in nats, over this many classes. Call it
-    /// once a step: the distortions then wait until the model copes. Otherwise they stay at full
-    /// strength. The classes should weigh alike in that mean, so that guessing costs
-    /// `ln classes`. A loss that is not finite changes nothing.
-    pub fn steer(&self, cross_entropy: f64, classes: usize) -> Result<()> {
+    /// Steers the strength by a step's mean cross-entropy over this many classes: a scalar, in nats.
+    ///
+    /// Call it once a step, and the distortions wait until the model copes. Otherwise they stay at
+    /// full strength. The classes should weigh alike in that mean, so that guessing costs
+    /// `ln classes`. A loss that is not finite changes nothing, and the host does not wait for a GPU.
+    pub fn steer(&self, cross_entropy: &Tensor, classes: usize) -> Result<()> {
         check_setting("classes", classes, 2..=usize::MAX).map_err(Error::from)?;
-        match &self.steering {
-            Some(steering) if cross_entropy.is_finite() => {
-                steering.steer(cross_entropy / (classes as f64).ln())
-            }
-            _ => Ok(()),
-        }
+        let Some(steering) = &self.steering else { return Ok(()) };
+        steering.steer(&(cross_entropy.detach().reshape(())? / (classes as f64).ln())?)
     }
 
     /// The strength that feedback has reached, a scalar from 0 to 1, if the recipe is steered.

@@ -57,9 +57,12 @@ impl Steering {
         self.strength.detach().copy()
     }
 
-    /// `loss` is a share of the loss of guessing.
-    pub(crate) fn steer(&self, loss: f64) -> Result<()> {
-        let change = self.config.rate * (self.config.target_loss - loss);
+    /// `loss` is a scalar, as a share of the loss of guessing.
+    pub(crate) fn steer(&self, loss: &Tensor) -> Result<()> {
+        let SteeringConfig { rate, target_loss, .. } = self.config;
+        let change = loss.to_dtype(self.strength.dtype())?.affine(-rate, rate * target_loss)?;
+        let is_finite = change.abs()?.lt(f64::INFINITY)?;
+        let change = is_finite.where_cond(&change, &change.zeros_like()?)?;
         self.strength.set(&(self.strength.detach() + change)?.clamp(0.0, 1.0)?)
     }
 

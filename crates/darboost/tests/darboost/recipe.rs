@@ -15,6 +15,7 @@ fn added_power(clips: &Tensor, augmented: &Augmented) -> Result<Vec<f32>> {
 fn the_strength_follows_the_loss_and_is_saved() -> Result<()> {
     let ((parameters, darboost), clips) = (build("darboost", 0)?, (noise(50, 801)? * 0.5)?);
     let strength = || values(&parameters.tensors()["strength"])[0];
+    let steer = |loss: f64, classes| darboost.steer(&Tensor::new(loss, clips.device())?, classes);
     let at_full = augment(&darboost, &clips)?;
     let clean = added_power(&clips, &at_full)?.iter().filter(|&&power| power < 1e-4).count();
     assert!((5..=15).contains(&clean), "{clean} of 50 clips are clean");
@@ -24,16 +25,17 @@ fn the_strength_follows_the_loss_and_is_saved() -> Result<()> {
     assert!(added_power(&clips, &evaluated)?.iter().all(|&power| power > 1e-2));
 
     // Guessing among ten classes.
-    darboost.steer(10_f64.ln(), 10)?;
+    steer(10_f64.ln(), 10)?;
     assert!((strength() - 0.975).abs() < 1e-6);
     assert_eq!(values(&at_full.strength.unwrap()), [1.0]);
-    darboost.steer(f64::NAN, 10)?;
-    assert!((strength() - 0.975).abs() < 1e-6 && darboost.steer(0.1, 1).is_err());
+    steer(f64::NAN, 10)?;
+    steer(f64::INFINITY, 10)?;
+    assert!((strength() - 0.975).abs() < 1e-6 && steer(0.1, 1).is_err());
 
-    (0..50).try_for_each(|_| darboost.steer(2_f64.ln(), 2))?;
+    (0..50).try_for_each(|_| steer(2_f64.ln(), 2))?;
     assert_eq!(strength(), 0.0);
     assert!(added_power(&clips, &augment(&darboost, &clips)?)?.iter().all(|&power| power < 1e-4));
-    (0..50).try_for_each(|_| darboost.steer(0.0, 2))?;
+    (0..50).try_for_each(|_| steer(0.0, 2))?;
     assert_eq!(strength(), 1.0);
     Ok(())
 }

@@ -47,11 +47,10 @@ impl Learner {
             for optimizer in &mut self.optimizers {
                 optimizer.adam.step(&gradients, optimizer.learning_rate * rate_factor)?;
             }
-            let step = Step::read(&parts)?;
             if let Some(augmenter) = &self.model.augmenter {
-                augmenter.trainable.steer(step.loss, self.class_weights.len())?;
+                augmenter.trainable.steer(&Part::total_loss(&parts)?, self.class_weights.len())?;
             }
-            Ok(step)
+            Step::read(&parts)
         });
         let largest = micro_batches.iter().map(|it| it.classes.len()).max().unwrap_or(1);
         step.map_err(|error| error.if_out_of_memory(|| memory_advice(largest)))

@@ -39,6 +39,14 @@ pub(super) struct Part {
     pub(super) darboost: Option<Sighting<Option<Tensor>>>,
 }
 
+impl Part {
+    /// The loss of the whole batch, on the device.
+    pub(super) fn total_loss(parts: &[Self]) -> Result<Tensor> {
+        let shares = parts.iter().map(|part| &part.loss * part.loss_share);
+        Ok(Tensor::stack(&shares.collect::<candle_core::Result<Vec<_>>>()?, 0)?.sum(0)?)
+    }
+}
+
 impl<T> Sighting<T> {
     fn fields(&self) -> [&T; 6] {
         let Self { mix, routing, controls, added_energy, clip_energy, strength } = self;
